@@ -1,0 +1,38 @@
+"""The entry point. Subcommands load on demand, so that `authserver token` imports no server code."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+from authserver.cli import commands
+from authserver.errors import RateLimited, Unavailable, UserError, did_you_mean
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        names = self.list_commands(ctx)
+        if cmd_name not in names:
+            if ctx.resilient_parsing:
+                return None
+            ctx.fail(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, names)}")
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (UserError, RateLimited, Unavailable) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group("authserver", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="authserver")
+@click.option("--config", type=click.Path(path_type=Path), help="The server's authserver.toml.")
+def main(config: Path | None) -> None:
+    """Give CLIs and AI agents less than they ask for."""

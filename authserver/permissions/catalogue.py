@@ -1,0 +1,160 @@
+"""One version of the catalogue, with wildcards and implications worked out. It never changes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from authserver.errors import UserError, did_you_mean
+from authserver.permissions.catalogue_file import (
+    OPENID,
+    OPENID_SCOPES,
+    USERINFO,
+    CatalogueFile,
+    RoleEntry,
+    ScopeEntry,
+    matching,
+)
+from authserver.permissions.levels import NOTHING, Permissions, Scopes
+from authserver.urls import canonical_uri
+
+USERINFO_PATH = "/oauth2/userinfo"
+_OPENID_ENTRIES = {
+    OPENID: ScopeEntry(title="Confirm who you are", access="read", category="Identity"),
+    "profile": ScopeEntry(title="View your name and username", access="read", category="Identity"),
+    "email": ScopeEntry(title="View your e-mail address", access="read", category="Identity"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    name: str
+    title: str
+    description: str
+    category: str
+    writes: bool
+    sensitive: bool
+    implies: Scopes
+    """Everything that it implies, directly or not."""
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    name: str
+    uri: str
+    title: str
+    scopes: Scopes
+    approvals: bool = False
+    self_registered_clients: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Role:
+    name: str
+    permissions: Permissions = NOTHING
+    admin: bool = False
+    admin_approves: bool = False
+    require_second_factor: bool = False
+
+
+class Catalogue:
+    def __init__(self, file: CatalogueFile, issuer: str, version: int = 0) -> None:
+        self.file = file
+        self.version = version
+        entries = {**_OPENID_ENTRIES, **file.scopes}
+        own = frozenset(file.scopes)
+        direct = {name: matching(entry.implies, own) for name, entry in entries.items()}
+        self.names: Scopes = frozenset(entries)
+        self.scopes: Mapping[str, Scope] = {
+            name: Scope(
+                name=name,
+                title=entry.title,
+                description=entry.description,
+                category=entry.category,
+                writes=entry.access == "write",
+                sensitive=entry.sensitive,
+                implies=_reachable(name, direct),
+            )
+            for name, entry in entries.items()
+        }
+        self.reads = frozenset(name for name, scope in self.scopes.items() if not scope.writes)
+        self.sensitive = frozenset(name for name, scope in self.scopes.items() if scope.sensitive)
+        self._implying = frozenset(name for name, scope in self.scopes.items() if scope.implies)
+        resources = [
+            Resource(
+                name, it.uri, it.title, matching(it.scopes, own), it.approvals, it.self_registered_clients
+            )
+            for name, it in file.resources.items()
+        ]
+        resources.append(Resource(USERINFO, issuer + USERINFO_PATH, "Your identity", OPENID_SCOPES))
+        self.resources: Mapping[str, Resource] = {resource.name: resource for resource in resources}
+        self._by_uri = {resource.uri: resource for resource in resources}
+        self.roles: Mapping[str, Role] = {name: self._role(name, entry) for name, entry in file.roles.items()}
+
+    def with_implied(self, scopes: Scopes) -> Scopes:
+        return scopes.union(*(self.scopes[name].implies for name in scopes & self._implying))
+
+    def with_implying(self, scopes: Scopes) -> Scopes:
+        """These scopes, and every scope that implies one of them."""
+        return scopes | {name for name in self._implying if not self.scopes[name].implies.isdisjoint(scopes)}
+
+    def expand(self, patterns: Iterable[str]) -> Scopes:
+        return matching(patterns, self.names)
+
+    def resource_at(self, uri: str) -> Resource | None:
+        try:
+            return self._by_uri.get(uri) or self._by_uri.get(canonical_uri(uri))
+        except ValueError:
+            return None
+
+    def resources_at(self, uris: Iterable[str]) -> tuple[Resource, ...]:
+        """The resources of a stored audience that are still in the catalogue."""
+        return tuple(self._by_uri[uri] for uri in sorted(uris) if uri in self._by_uri)
+
+    def role(self, name: str) -> Role:
+        """A role that has left the catalogue allows nothing."""
+        return self.roles.get(name) or Role(name)
+
+    def role_named(self, typed: str) -> Role:
+        """The role that a person meant, or an error that lists the roles."""
+        return self.roles[_meant("role", typed, self.roles)]
+
+    def resource_named(self, typed: str) -> Resource:
+        return self.resource_at(typed) or self.resources[_meant("resource", typed, self.resources)]
+
+    def _role(self, name: str, entry: RoleEntry) -> Role:
+        # An ask or deny on a read also binds the writes that imply it.
+        denied = self.with_implying(self.expand(entry.deny))
+        ask = self.with_implying(self.expand(entry.ask))
+        # Saying who you are is no power over the account, so a role has it unless it denies it.
+        listed = self.with_implied(self.expand(entry.allow) - self.expand(entry.deny)) | OPENID_SCOPES
+        usable = (listed | self.expand(entry.ask)) - denied
+        return Role(
+            name=name,
+            permissions=Permissions.of(usable - (ask - OPENID_SCOPES), ask=usable),
+            admin=entry.admin,
+            admin_approves=entry.approver == "admin",
+            require_second_factor=entry.require_second_factor,
+        )
+
+
+def scopes_of(resources: Iterable[Resource]) -> Scopes:
+    return frozenset[str]().union(*(resource.scopes for resource in resources))
+
+
+def _reachable(start: str, direct: Mapping[str, Scopes]) -> Scopes:
+    found: set[str] = set()
+    queue = [start]
+    while queue:
+        new = direct[queue.pop()] - found
+        found |= new
+        queue.extend(new)
+    return frozenset(found - {start})
+
+
+def _meant(kind: str, typed: str, known: Iterable[str]) -> str:
+    names = list(known)
+    typed = typed.strip()
+    alike = [typed] if typed in names else [name for name in names if name.casefold() == typed.casefold()]
+    if len(alike) != 1:
+        hint = did_you_mean(typed, names) or f" It has: {', '.join(names)}."
+        raise UserError(f'The catalogue has no {kind} "{typed}".{hint}')
+    return alike[0]

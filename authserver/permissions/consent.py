@@ -1,0 +1,115 @@
+"""What the consent page offers, and what a submitted form means."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from authserver.permissions.catalogue import Catalogue, Resource, Role, scopes_of
+from authserver.permissions.catalogue_file import OPENID
+from authserver.permissions.effective import ClientScopes, effective_scope
+from authserver.permissions.levels import NOTHING, Permissions, Scopes
+
+
+class Preset(StrEnum):
+    READ_ONLY = "read"
+    ASK_BEFORE_CHANGES = "ask"
+    FULL_ACCESS = "full"
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The scopes on one page. Every choice is a `Permissions` that declines what it does not tick."""
+
+    catalogue: Catalogue
+    required: Scopes
+    """Ticked and locked."""
+    optional: Scopes
+    """Each has a checkbox."""
+    unavailable: Scopes = frozenset()
+    """Requested, but the role or the account's policy rules them out."""
+    missing_required: Scopes = frozenset()
+    """The required ones among those. If there are any, the request cannot be authorized."""
+    askable: Scopes = frozenset()
+    """Optional writes that can be set to ask each time."""
+    role_asks: Scopes = frozenset()
+    """The role makes these ask each time, whatever is chosen."""
+    previous: Permissions = NOTHING
+    """The last decision, or the state of the connection being changed. Empty the first time."""
+    unverified: bool = False
+
+    @property
+    def new(self) -> Scopes:
+        return (self.required | self.optional) - self.previous.reach
+
+    @property
+    def newly_required(self) -> Scopes:
+        """Declined last time, and locked now."""
+        return self.required & self.previous.declined
+
+    @property
+    def start(self) -> Permissions:
+        """The ticks that the page opens with. A declined scope never comes back ticked by itself."""
+        fresh = self.new - self.catalogue.sensitive
+        if self.unverified and not self.previous.reach:
+            fresh &= self.catalogue.reads
+        return self._settle(fresh | self.previous.usable, self.previous.ask)
+
+    def preset(self, preset: Preset) -> Permissions:
+        reads = self.optional & self.catalogue.reads
+        match preset:
+            case Preset.READ_ONLY:
+                return self._settle(reads)
+            case Preset.ASK_BEFORE_CHANGES:
+                return self._settle(reads | self.askable, self.askable)
+            case Preset.FULL_ACCESS:
+                return self._settle(self.optional)
+
+    def choose(
+        self, ticked: Scopes, ask: Scopes = frozenset(), shown: Permissions | None = None
+    ) -> Permissions:
+        """The result of a form. Required scopes are added, and what was not offered is ignored.
+
+        Without JavaScript a write can arrive ticked and its read not. `shown`, the ticks that the page was
+        sent with, tells which box the person changed: a new tick brings what it implies, and a removed
+        one takes away what implies it.
+        """
+        before = (shown or self.start).usable
+        ticked &= self.optional
+        return self._settle(ticked | (self.catalogue.with_implied(ticked - before) - before), ask)
+
+    def _settle(self, ticked: Scopes, ask: Scopes = frozenset()) -> Permissions:
+        usable = self.optional - self.catalogue.with_implying(self.optional - ticked)
+        asked = self.catalogue.with_implying(ask & usable)
+        return Permissions.of(self.required | (usable - asked), ask=usable, declined=self.optional)
+
+
+def make_offer(
+    catalogue: Catalogue,
+    *,
+    requested: Scopes,
+    resources: tuple[Resource, ...],
+    client: ClientScopes,
+    ceiling: Scopes,
+    role: Role,
+    previous: Permissions,
+    held: Scopes = frozenset(),
+) -> Offer:
+    """`requested` holds only scopes that are the client's. `held` is what a connection being changed has."""
+    owned = scopes_of(resources)
+    wanted = catalogue.with_implied(requested) & owned
+    everything = Permissions.of(wanted | held)
+    available = effective_scope(everything, everything, role, ceiling, resources)
+    lockable = catalogue.expand(client.required) | {OPENID}
+    locked = catalogue.with_implied((wanted | held) & lockable) & (wanted | held)
+    optional = available.usable - locked
+    with_approvals = scopes_of(resource for resource in resources if resource.approvals)
+    return Offer(
+        catalogue=catalogue,
+        required=locked & available.usable,
+        optional=optional,
+        unavailable=wanted - available.usable,
+        missing_required=(locked & wanted) - available.usable,
+        askable=((with_approvals - catalogue.reads) | previous.ask) & optional,
+        role_asks=available.ask,
+        previous=previous,
+        unverified=client.self_registered,
+    )

@@ -1,0 +1,79 @@
+"""What a token can do now. Token responses, introspection, approvals and pages all ask here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from authserver.permissions.catalogue import Catalogue, Resource, Role, scopes_of
+from authserver.permissions.catalogue_file import OPENID_SCOPES, matching
+from authserver.permissions.levels import OFFLINE_ACCESS, Permissions, Scopes
+
+
+@dataclass(frozen=True, slots=True)
+class ClientScopes:
+    """What a client was registered with, as scope lists that may hold wildcards."""
+
+    required: Scopes = frozenset()
+    optional: Scopes = frozenset()
+    self_registered: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class AppPolicy:
+    """What an account's admins let one client have."""
+
+    blocked: bool = False
+    read_only: bool = False
+    cap: Scopes | None = None
+    registered_only: bool = False
+    """The account admits only clients that the operator registered."""
+
+    def admits(self, client: ClientScopes) -> bool:
+        return not (self.blocked or (self.registered_only and client.self_registered))
+
+
+NO_POLICY = AppPolicy()
+
+
+def effective_scope(
+    token: Permissions, connection: Permissions, role: Role, client: Scopes, resources: Iterable[Resource]
+) -> Permissions:
+    """The lowest level of each scope. `resources` are those that ask, and are in the token's audience."""
+    return (token & connection).only(client).only(scopes_of(resources)) & role.permissions
+
+
+@lru_cache(maxsize=256)
+def client_ceiling(catalogue: Catalogue, client: ClientScopes, policy: AppPolicy = NO_POLICY) -> Scopes:
+    """The most that a client may have in an account."""
+    if not policy.admits(client):
+        return frozenset()
+    if client.self_registered:
+        scopes = scopes_of(open_resources(catalogue, client))
+    else:
+        scopes = catalogue.with_implied(catalogue.expand(client.required | client.optional))
+    if policy.read_only:
+        scopes &= catalogue.reads
+    if policy.cap is not None:
+        scopes &= catalogue.with_implied(catalogue.expand(policy.cap))
+    return scopes
+
+
+def default_scopes(catalogue: Catalogue, client: ClientScopes) -> Scopes:
+    """What a request without `scope` means. A wildcard does not turn it into an OpenID request."""
+    if client.self_registered:
+        ceiling = client_ceiling(catalogue, client)
+        return matching(client.optional, ceiling) or ceiling
+    listed = client.required | client.optional
+    return catalogue.expand(listed) - (OPENID_SCOPES - listed)
+
+
+def open_resources(catalogue: Catalogue, client: ClientScopes) -> tuple[Resource, ...]:
+    """The resources that a client may name."""
+    everything = catalogue.resources.values()
+    return tuple(it for it in everything if it.self_registered_clients or not client.self_registered)
+
+
+def reported_scope(catalogue: Catalogue, allowed: Scopes, requested: Scopes) -> Scopes:
+    """`scope` for a token response: after a full grant, exactly what was requested."""
+    named = allowed & requested
+    return named | (allowed - catalogue.with_implied(named)) | (requested & {OFFLINE_ACCESS})
