@@ -1,0 +1,1 @@
+"""People's pages: a Flask app with one thin blueprint for each."""

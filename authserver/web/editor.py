@@ -1,0 +1,124 @@
+"""The permission editor: what templates/macros/editor.html draws, and what its form means."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from werkzeug.datastructures import MultiDict
+
+from authserver.permissions.catalogue import Scope
+from authserver.permissions.consent import Offer, Preset
+from authserver.permissions.levels import Permissions, Scopes, split_scopes
+
+_PRESET_LABELS = {
+    Preset.READ_ONLY: "Read only",
+    Preset.ASK_BEFORE_CHANGES: "Ask before changes",
+    Preset.FULL_ACCESS: "Full access",
+}
+_FEW_ENOUGH_TO_NAME = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    title: str
+    note: str
+    categories: dict[str, list[Scope]]
+    always_shown: Scopes = frozenset()
+    """Rows that stay in sight while the editor is closed."""
+
+    @property
+    def names(self) -> Scopes:
+        return frozenset(scope.name for scopes in self.categories.values() for scope in scopes)
+
+
+@dataclass(frozen=True)
+class Editor:
+    offer: Offer
+    choice: Permissions
+    """The ticks to show, or the result of the form that was read."""
+    is_open: bool = False
+    compare: bool = False
+    """Group the scopes by the last decision."""
+    wants_redraw: bool = False
+    """The form was sent by one of the editor's own buttons, so it decides nothing yet."""
+
+    @classmethod
+    def for_consent(cls, offer: Offer) -> Self:
+        compare = bool(offer.previous.reach & (offer.required | offer.optional))
+        return cls(offer, offer.start, is_open=offer.unverified and not compare, compare=compare)
+
+    @classmethod
+    def for_connection(cls, offer: Offer) -> Self:
+        return cls(offer, offer.start, is_open=True)
+
+    def read(self, form: MultiDict[str, str]) -> Self:
+        """The editor as the person left it."""
+        if form.get("preset") in _PRESET_LABELS:
+            choice = self.offer.preset(Preset(form["preset"]))
+        else:
+            shown = Permissions.of(split_scopes(form["shown"])) if "shown" in form else None
+            ask = frozenset(form.getlist("ask")) & self.offer.askable
+            choice = self.offer.choose(frozenset(form.getlist("permission")), ask, shown)
+        return replace(self, choice=choice, is_open=True, wants_redraw="preset" in form or "edit" in form)
+
+    def scopes(self, names: Scopes) -> list[Scope]:
+        """In the catalogue's order, which is the operator's."""
+        return [scope for name, scope in self.offer.catalogue.scopes.items() if name in names]
+
+    @cached_property
+    def presets(self) -> list[tuple[Preset, str, Permissions]]:
+        return [
+            (preset, label, self.offer.preset(preset))
+            for preset, label in _PRESET_LABELS.items()
+            if preset is not Preset.ASK_BEFORE_CHANGES or self.offer.askable
+        ]
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        optional, previous = self.offer.optional, self.offer.previous
+        if not self.compare:
+            return [Group("", "", self._by_category(optional))]
+        new, declined, kept = (
+            optional - previous.reach,
+            optional & previous.declined,
+            optional & previous.usable,
+        )
+        groups = [
+            Group("New", "You have not decided on these before.", self._by_category(new), new),
+            Group(
+                "Not allowed last time",
+                "These stay off unless you tick them.",
+                self._by_category(declined),
+                declined,
+            ),
+            Group("Already allowed", "", self._by_category(kept), kept - self.offer.catalogue.reads),
+        ]
+        return [group for group in groups if group.categories]
+
+    @property
+    def preview(self) -> list[tuple[str, Scopes]]:
+        """What the closed editor holds, by name when there is little, and otherwise by category."""
+        if len(self.offer.optional) <= _FEW_ENOUGH_TO_NAME:
+            return [(scope.title, frozenset({scope.name})) for scope in self.scopes(self.offer.optional)]
+        categories = self._by_category(self.offer.optional)
+        return [(title, frozenset(it.name for it in scopes)) for title, scopes in categories.items()]
+
+    @property
+    def tally(self) -> str:
+        ticked = self.choice.usable & self.offer.optional
+        asking = ticked & (self.choice.ask | self.offer.role_asks)
+        writes = ticked - self.offer.catalogue.reads
+        parts = [f"{len(ticked)} of {len(self.offer.optional)}"]
+        if writes - asking:
+            parts.append(f"{len(writes - asking)} can make changes")
+        if asking:
+            parts.append(f"{len(asking)} must ask first")
+        if ticked and not writes:
+            parts.append("read only")
+        return " · ".join(parts)
+
+    def _by_category(self, names: Scopes) -> dict[str, list[Scope]]:
+        categories: dict[str, list[Scope]] = {}
+        for scope in self.scopes(names):
+            categories.setdefault(scope.category, []).append(scope)
+        return categories
