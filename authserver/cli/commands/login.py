@@ -1,0 +1,26 @@
+from typing import Any
+
+import click
+
+from authserver.cli.login_options import json_option, open_session, print_info, scope_option, which_login
+from authserver.client import LoginRequired
+
+
+@click.command("login")
+@which_login
+@scope_option("What to ask for. Default: all of the client's scopes.")
+@click.option("--browser/--device", default=None, help="Use this machine's browser, or a code (the default).")
+@click.option("--new", is_flag=True, help="Start a new connection, and end the stored one.")
+@json_option
+def command(scopes: tuple[str, ...], browser: bool | None, new: bool, as_json: bool, **which: Any) -> None:
+    """Log in, or add scopes to the login that you have."""
+    session = open_session(which, flow=None if browser is None else "browser" if browser else "device")
+    try:
+        info = None if new else session.info()
+    except LoginRequired:
+        info = None
+    if info is None:
+        info = session.login(scopes)
+    elif missing := info.missing(scopes):
+        info = session.ask_for(missing)
+    print_info(session, info, info.missing(scopes), as_json)

@@ -1,0 +1,29 @@
+import json
+from typing import Any
+
+import click
+
+from authserver.cli.login_options import json_option, open_session, which_login
+from authserver.client import LoginRequired, Refused, Unavailable
+
+
+@click.command("logout")
+@which_login
+@click.option("--local", is_flag=True, help="Only forget the login here. It stays valid on the server.")
+@json_option
+def command(local: bool, as_json: bool, **which: Any) -> None:
+    """End the login on the server, and forget it here."""
+    try:
+        found = open_session(which).logout(local=local)
+    except LoginRequired:
+        found = False
+    except (Unavailable, Refused) as error:
+        raise Unavailable(
+            f"{error}\nYou are still logged in. To forget the login anyway, add --local."
+        ) from None
+    if as_json:
+        click.echo(json.dumps({"logged_out": found, "revoked": found and not local}))
+    elif not found:
+        click.echo("Not logged in.")
+    else:
+        click.echo("Forgot the login. It is still valid on the server." if local else "Logged out.")

@@ -1,0 +1,20 @@
+from typing import Any
+
+import click
+
+from authserver.cli.login_options import json_option, open_session, print_info, scope_option, which_login
+from authserver.client import MissingScopes
+
+
+@click.command("whoami")
+@which_login
+@scope_option("Fail unless the login has these.")
+@json_option
+def command(scopes: tuple[str, ...], as_json: bool, **which: Any) -> None:
+    """Show who is logged in, and what the login can do now."""
+    session = open_session(which)
+    info = session.info()
+    missing = info.missing(scopes)
+    print_info(session, info, missing, as_json)
+    if missing:
+        raise MissingScopes(missing, "Ask for it with: authserver login --scope SCOPE")

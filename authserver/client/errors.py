@@ -1,0 +1,45 @@
+"""Why a login or a preflight failed. Every message is safe to print on a terminal."""
+
+from authserver.errors import Unavailable, UserError
+
+
+class LoginRequired(UserError):
+    """There is no login, or it has ended."""
+
+
+class LoginCancelled(UserError):
+    def __init__(self) -> None:
+        super().__init__("The request was cancelled in the browser. Nothing has changed.")
+
+
+class LoginTimedOut(UserError):
+    def __init__(self) -> None:
+        super().__init__("Nobody answered the request in time. Run the command again for a new link.")
+
+
+class MissingScopes(UserError):
+    def __init__(self, scopes: frozenset[str], advice: str) -> None:
+        super().__init__(f"Missing permission: {', '.join(sorted(scopes))}. {advice}")
+        self.scopes = scopes
+
+
+class ExpiresTooSoon(UserError):
+    def __init__(self, left: int, needed: int, advice: str) -> None:
+        super().__init__(f"Access ends in {left} seconds, and {needed} are needed. {advice}")
+
+
+class Refused(UserError):
+    """The server answered with an OAuth error (RFC 6749 §5.2)."""
+
+    def __init__(self, error: str, description: str = "") -> None:
+        super().__init__(f"The server refused the request ({error}). {description}".rstrip())
+        self.error = error
+
+
+class Busy(Unavailable):
+    """A 429 or 5xx, which decides nothing."""
+
+    def __init__(self, url: str, status: int, retry_after: int) -> None:
+        when = f"in {retry_after} seconds" if retry_after else "later"
+        super().__init__(f"{url} answered {status}. Try again {when}.")
+        self.retry_after = retry_after

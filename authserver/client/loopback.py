@@ -1,0 +1,106 @@
+"""The code flow with PKCE and a loopback redirect (RFC 8252 §7.3)."""
+
+import secrets
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
+from queue import Empty, SimpleQueue
+from socketserver import ThreadingTCPServer
+from urllib.parse import parse_qsl
+
+from authlib.oauth2.rfc6749.parameters import prepare_grant_uri
+from authlib.oauth2.rfc7636 import create_s256_code_challenge
+
+from authserver.client.errors import LoginCancelled, LoginTimedOut, Refused
+from authserver.client.prompt import LoginLink, Prompt
+from authserver.client.reply import Reply
+from authserver.client.server import Form, Server
+
+PATH = "/callback"
+WAIT_SECONDS = 600
+PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>{0}</title>
+<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
+<main style="font: 1rem/1.5 system-ui; margin: 20vh 1rem; text-align: center"><h1>{0}</h1><p>{1}</p></main>"""
+
+
+def loopback_login(server: Server, request: Form, prompt: Prompt, redeem: Callable[[Form], None]) -> None:
+    state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(48)
+    with _listening(state) as (redirect_uri, answers):
+        url = prepare_grant_uri(
+            server.metadata.url("authorization_endpoint"),
+            server.client_id,
+            "code",
+            redirect_uri=redirect_uri,
+            state=state,
+            code_challenge=create_s256_code_challenge(verifier),
+            code_challenge_method="S256",
+            **{name: value for name, value in request.items() if value},
+        )
+        with prompt(LoginLink(url, WAIT_SECONDS)):
+            try:
+                answer = answers.get(timeout=WAIT_SECONDS)
+            except Empty:
+                raise LoginTimedOut from None
+    code = _code(answer, server.metadata.text("issuer"))
+    redeem(
+        {
+            "grant_type": "authorization_code",
+            "code": code,
+            "code_verifier": verifier,
+            "redirect_uri": redirect_uri,
+        }
+    )
+
+
+def _code(answer: Reply, issuer: str) -> str:
+    # RFC 9207 §2.4: this holds for errors too.
+    if answer.text("iss", "") != issuer:
+        raise Refused("issuer_mismatch", f"The browser's answer did not come from {issuer}.")
+    if error := answer.text("error", ""):
+        raise (
+            LoginCancelled()
+            if error == "access_denied"
+            else Refused(error, answer.text("error_description", ""))
+        )
+    return answer.text("code")
+
+
+@contextmanager
+def _listening(state: str) -> Iterator[tuple[str, SimpleQueue[Reply]]]:
+    answers: SimpleQueue[Reply] = SimpleQueue()
+
+    class Callback(BaseHTTPRequestHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            path, _, query = self.path.partition("?")
+            answer = Reply("The browser", dict(parse_qsl(query)))
+            # Any web page can send a request here. Without our state, it must not end the wait.
+            if path != PATH or not secrets.compare_digest(answer.text("state", "").encode(), state.encode()):
+                self._page(400, "This is not the login in progress", "Use the link in your terminal.")
+                return
+            try:
+                title = "Access was not granted" if "error" in answer else "Return to your terminal"
+                self._page(200, title, "You can close this tab.")
+            finally:
+                answers.put(answer)
+
+        def _page(self, status: int, title: str, text: str) -> None:
+            self.send_response(status)
+            self.send_header("Content-Type", "text/html; charset=utf-8")
+            self.send_header("Cache-Control", "no-store")
+            self.end_headers()
+            self.wfile.write(PAGE.format(title, text).encode())
+
+        def log_message(self, format: str, *args: object) -> None:
+            """The request line holds the code."""
+
+    # Threads, because browsers open spare connections and leave them idle.
+    with ThreadingTCPServer(("127.0.0.1", 0), Callback) as listener:
+        listener.daemon_threads = True
+        threading.Thread(target=listener.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{listener.server_address[1]}{PATH}", answers
+        finally:
+            listener.shutdown()

@@ -1,0 +1,94 @@
+"""HTTP to the authorization server: discovery, its endpoints, and what its failures mean."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from authserver.client.errors import Busy, Refused
+from authserver.client.reply import Reply
+from authserver.client.text import printable, secure_url
+from authserver.client.tokeninfo import TokenInfo
+from authserver.errors import Unavailable
+
+Form = Mapping[str, str | None]
+
+TIMEOUT = 10
+MAX_REPLY_BYTES = 2 * 1024 * 1024
+
+
+def http_client(**options: Any) -> httpx2.Client:
+    # Plain HTTP is for loopback only, and a proxy from the environment would carry its tokens elsewhere.
+    return httpx2.Client(**{"mounts": {"http://": None}, "timeout": TIMEOUT, **options})
+
+
+class Server:
+    def __init__(self, issuer: str, client_id: str) -> None:
+        self.issuer = issuer
+        self.client_id = client_id
+        self._http = http_client(headers={"Accept": "application/json"})
+
+    def close(self) -> None:
+        self._http.close()
+
+    @cached_property
+    def metadata(self) -> Reply:
+        # RFC 8414 §3.1: the well-known part goes between the host and the issuer's path.
+        parts = urlsplit(self.issuer)
+        url = parts._replace(path="/.well-known/oauth-authorization-server" + parts.path).geturl()
+        metadata = self._call("GET", url)
+        # RFC 8414 §3.3
+        if (named := secure_url("issuer", metadata.text("issuer"))) != self.issuer:
+            raise Refused("issuer_mismatch", f"{self.issuer} calls itself {named}. Use that as the issuer.")
+        return metadata
+
+    def post(self, endpoint: str, form: Form) -> Reply:
+        given = {name: value for name, value in form.items() if value}
+        return self._call("POST", self.metadata.url(endpoint), data={"client_id": self.client_id, **given})
+
+    def revoke(self, token: str) -> None:
+        self.post("revocation_endpoint", {"token": token})
+
+    def tokeninfo(self, token: str) -> TokenInfo | None:
+        """None when the token is not active."""
+        headers = {"Authorization": f"Bearer {token}"}
+        try:
+            return TokenInfo.of(self._call("GET", f"{self.issuer}/oauth2/tokeninfo", headers=headers))
+        except Refused as refusal:
+            if refusal.error == "invalid_token":
+                return None
+            raise
+
+    def _call(self, method: str, url: str, **options: Any) -> Reply:
+        body = bytearray()
+        try:
+            with self._http.stream(method, url, **options) as response:
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    if len(body) > MAX_REPLY_BYTES:
+                        raise Unavailable(f"{url} sent more than {MAX_REPLY_BYTES >> 20} MB.")
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise Unavailable(f"Cannot reach {url}: {printable(str(error))}") from None
+        return _interpret(url, response, bytes(body))
+
+
+def _interpret(url: str, response: httpx2.Response, body: bytes) -> Reply:
+    status = response.status_code
+    if status == 429 or status >= 500:
+        wait = response.headers.get("Retry-After", "")
+        raise Busy(url, status, int(wait) if wait.isdecimal() and len(wait) < 7 else 0)
+    try:
+        # RFC 7009 §2.2: a revocation's reply may be empty.
+        fields = json.loads(body or b"{}")
+    except (ValueError, RecursionError):
+        fields = None
+    if isinstance(fields, dict):
+        reply = Reply(url, fields)
+        if status == 200:
+            return reply
+        if status >= 400 and "error" in reply:
+            raise Refused(reply.text("error")[:100], reply.text("error_description", "")[:2000])
+    raise Unavailable(f"{url} answered {status}, but not as an OAuth server does. Is the issuer right?")

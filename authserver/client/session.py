@@ -1,0 +1,225 @@
+"""The one object that a CLI or an agent needs."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from authserver.client import environment
+from authserver.client.credentials import CredentialsFile, Flow, LoginKey
+from authserver.client.errors import ExpiresTooSoon, LoginCancelled, LoginRequired, MissingScopes, Refused
+from authserver.client.exchange import Limit, task_request, with_subject
+from authserver.client.given import GivenToken
+from authserver.client.prompt import Prompt
+from authserver.client.stored import StoredLogin
+from authserver.client.text import ScopeList, scope_set, secure_url
+from authserver.client.tokeninfo import TokenInfo
+from authserver.clock import Clock, system_clock
+from authserver.errors import Unavailable, UserError
+
+if TYPE_CHECKING:
+    import httpx2
+
+    from authserver.client.server import Server
+
+MARGIN = 30
+"""Seconds that a token must have left, so that it does not expire on its way to the API."""
+
+
+class Session:
+    """Access to one resource, through a stored login or else through one token that it was given.
+
+    The token is `token`, or `AUTHSERVER_TOKEN`. A session that has one never opens the credentials file.
+    """
+
+    def __init__(
+        self,
+        issuer: str,
+        client_id: str,
+        resource: str | None = None,
+        *,
+        flow: Flow | None = None,
+        interactive: bool | None = None,
+        prompt: Prompt | None = None,
+        credentials: Path | str | None = None,
+        token: str | None = None,
+        clock: Clock = system_clock,
+    ) -> None:
+        if flow not in (None, "device", "browser"):
+            raise UserError(f'The flow must be "device" or "browser", not {flow!r}.')
+        resource = None if resource is None else secure_url("resource", resource)
+        self.key = LoginKey(secure_url("issuer", issuer), client_id.strip(), resource)
+        if token is None and environment.has_token():
+            self.key, token = environment.given_token(self.key)
+        self._source = (
+            StoredLogin(self.key, CredentialsFile(credentials), self._server, clock)
+            if token is None
+            else GivenToken(token, self._server)
+        )
+        self._flow = flow
+        self._prompt = prompt
+        self._interactive = (prompt is not None or _has_terminal()) if interactive is None else interactive
+        self._connected: Server | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections to the server. The login stays."""
+        if self._connected:
+            self._connected.close()
+            self._connected = None
+
+    def token(self, valid_for: int = MARGIN) -> str:
+        """An access token, refreshed if it has less than `valid_for` seconds left. Otherwise no request."""
+        return self._source.token(valid_for)
+
+    def info(self) -> TokenInfo:
+        """Who is logged in and what they can do, from the server and as of now."""
+        return self._info(self.token())
+
+    def require(self, scopes: ScopeList = (), *, valid_for: int = MARGIN, or_ask: bool = False) -> TokenInfo:
+        """Check a plan before its first side effect, asking the person for what is missing if there is one.
+
+        `or_ask` accepts scopes that need an approval for each action.
+        """
+        needed = scope_set(scopes)
+        can_ask = self._interactive and isinstance(self._source, StoredLogin)
+        try:
+            token = self.token(valid_for)
+            info = self._info(token)
+            # The connection may allow more than this token was issued with, such as after a change of role.
+            short = info.missing(needed, or_ask=or_ask) or info.expires_in < valid_for
+            if short and (newer := self._source.renew(token)) != token:
+                info = self._info(newer)
+        except LoginRequired as error:
+            if not can_ask:
+                raise (
+                    LoginRequired(f"{error} Needed: {', '.join(sorted(needed))}.") if needed else error
+                ) from None
+            info = self.login(needed)
+        else:
+            if can_ask and (missing := info.missing(needed, or_ask=or_ask)):
+                try:
+                    info = self.ask_for(missing)
+                except LoginCancelled:
+                    raise MissingScopes(missing, "The request was cancelled in the browser.") from None
+        if missing := info.missing(needed, or_ask=or_ask):
+            advice = "It was not granted." if can_ask else self._source.how_to_get_more
+            if missing <= info.ask_scopes:
+                advice = "It is granted only with a person's approval for each action."
+            raise MissingScopes(missing, advice)
+        if (left := self._source.lasts(info)) < valid_for:
+            raise ExpiresTooSoon(left, valid_for, self._source.how_to_last_longer)
+        return info
+
+    def login(self, scopes: ScopeList = ()) -> TokenInfo:
+        """Start a new connection in place of the stored one. The person may grant only part of `scopes`."""
+        return self._authorize(scopes, extending=None)
+
+    def ask_for(self, scopes: ScopeList) -> TokenInfo:
+        """Ask the person to add `scopes` to this connection. They may grant only part."""
+        return self._authorize(scopes, extending=self._stored().get().grant_id)
+
+    def logout(self, *, local: bool = False) -> bool:
+        """End the connection and forget it; with `local`, only forget it. False if there was none."""
+        return self._stored().forget() if local else self._source.end()
+
+    @property
+    def auth(self) -> "httpx2.Auth":
+        """For an httpx2 client, sync or async. Requests outside the resource go without the token."""
+        from authserver.client.hook import ResourceAuth
+
+        if self.key.resource is None:
+            raise UserError("This session has no resource, so there is nowhere that it may send its token.")
+        return ResourceAuth(self.key.resource, self.token, self._source.renew)
+
+    def http(self, **options: Any) -> "httpx2.Client":
+        """An httpx2 client for the resource, with `auth` set."""
+        from authserver.client.server import http_client
+
+        return http_client(**{"auth": self.auth, "base_url": self.key.resource, **options})
+
+    @contextmanager
+    def task(
+        self,
+        task_id: str,
+        *,
+        scopes: ScopeList | None = None,
+        objects: Limit = None,
+        ip_ranges: Limit = None,
+        ttl: int = 900,
+    ) -> Iterator["Session"]:
+        """A session with a narrower token of its own, which is revoked when the block ends."""
+        form = task_request(task_id, scopes, objects, ip_ranges, ttl)
+        token = self._source.exchange(partial(with_subject, form)).token("access_token")
+        with Session(*self.key, token=token) as task:
+            failure: BaseException | None = None
+            try:
+                yield task
+            except BaseException as error:
+                failure = error
+                raise
+            finally:
+                try:
+                    self._server().revoke(token)
+                except (Unavailable, Refused) as error:
+                    warning = f"The task token was not revoked, and works for up to {ttl} seconds. {error}"
+                    if failure is None:
+                        raise Unavailable(warning) from None
+                    failure.add_note(warning)
+
+    def environment(self) -> dict[str, str]:
+        """The variables that give a child process this session's token, and no way to refresh it."""
+        return environment.variables(self.key, self.token())
+
+    def _info(self, token: str) -> TokenInfo:
+        info = self._server().tokeninfo(token)
+        if info is None and (newer := self._source.renew(token)) != token:
+            info = self._server().tokeninfo(newer)
+        if info is None:
+            raise LoginRequired(f"The token for {self.key.issuer} was revoked or has expired.")
+        if self.key.resource and self.key.resource not in info.resources:
+            raise LoginRequired(f"The token is not for {self.key.resource}.")
+        return info
+
+    def _authorize(self, scopes: ScopeList, extending: str | None) -> TokenInfo:
+        from authserver.client.device import device_login
+        from authserver.client.loopback import loopback_login
+        from authserver.client.terminal import show_link
+
+        stored = self._stored()
+        before = stored.find()
+        flow = self._flow or (before.flow if before else "device")
+        request = {
+            "scope": " ".join(sorted(scope_set(scopes))),
+            "resource": self.key.resource,
+            "grant_id": extending,
+        }
+        run = device_login if flow == "device" else loopback_login
+        redeem = partial(stored.redeem, flow=flow, extending=extending)
+        run(self._server(), request, self._prompt or show_link, redeem)
+        return self.info()
+
+    def _stored(self) -> StoredLogin:
+        if isinstance(self._source, GivenToken):
+            raise UserError(
+                f"This process was given a token ({environment.TOKEN_VARIABLE}), so it uses no stored login."
+            )
+        return self._source
+
+    def _server(self) -> "Server":
+        from authserver.client.server import Server
+
+        if self._connected is None:
+            self._connected = Server(self.key.issuer, self.key.client_id)
+        return self._connected
+
+
+def _has_terminal() -> bool:
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))

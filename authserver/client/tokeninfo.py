@@ -1,0 +1,43 @@
+"""What a token can do at this moment, as the server tells its holder."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from authserver.client.reply import Reply
+from authserver.client.text import ScopeList, scope_set
+
+
+@dataclass(frozen=True)
+class TokenInfo:
+    username: str
+    account: str
+    client_id: str
+    grant_id: str
+    resources: tuple[str, ...]
+    scopes: frozenset[str]
+    ask_scopes: frozenset[str]
+    """These work only when a person approves the action."""
+    expires_in: int
+    grant_expires_in: int
+    """Seconds until the connection ends."""
+    task_id: str | None = None
+
+    @classmethod
+    def of(cls, reply: Reply) -> Self:
+        return cls(
+            username=reply.text("username"),
+            account=reply.text("account"),
+            client_id=reply.text("client_id"),
+            grant_id=reply.text("grant_id"),
+            resources=reply.texts("aud"),
+            scopes=reply.scopes("scope"),
+            ask_scopes=reply.scopes("ask_scope", ""),
+            expires_in=reply.seconds("expires_in"),
+            grant_expires_in=reply.seconds("grant_expires_in"),
+            task_id=reply.text("task_id", "") or None,
+        )
+
+    def missing(self, scopes: ScopeList, *, or_ask: bool = False) -> frozenset[str]:
+        """Those of `scopes` that the token lacks. With `or_ask`, one that needs approval counts as held."""
+        held = self.scopes | self.ask_scopes if or_ask else self.scopes
+        return scope_set(scopes) - held - {"offline_access"}
