@@ -16,7 +16,7 @@ class ResourceAuth(httpx2.Auth):
         # The path is decoded: a server may read `/api/%2e%2e/other` as `/other`.
         segments = [part.partition(";")[0] for part in url.path.replace("\\", "/").split("/")]
         return (
-            (url.scheme, url.host, url.port) == (resource.scheme, resource.host, resource.port)
+            _origin(url) == _origin(resource)
             and _folder(url).startswith(_folder(resource))
             and (resource.path == "/" or ".." not in segments)
         )
@@ -50,6 +50,10 @@ class ResourceAuth(httpx2.Auth):
             and response.request is request
             and isinstance(request.stream, httpx2.ByteStream)
         )
+
+
+def _origin(url: httpx2.URL) -> tuple[str, str, int]:
+    return url.scheme, url.host, url.port or (443 if url.scheme == "https" else 80)
 
 
 def _folder(url: httpx2.URL) -> bytes:
