@@ -1,0 +1,113 @@
+"""The guard for Starlette and FastAPI: `protect(app)`, then `@needs(...)` or `@public` on every route."""
+
+from collections.abc import Collection
+from typing import Unpack
+
+from starlette.applications import Starlette
+from starlette.routing import Router
+
+from authserver.guard.asgi_http import Event, Receive, RequestBody, Scope, Send, client_ip, header, send_json
+from authserver.guard.asgi_routes import Found, endpoints, find_route, router_answers
+from authserver.guard.async_guard import AsyncGuard
+from authserver.guard.async_visit import AsyncVisit, current_caller, current_visit, require
+from authserver.guard.refusals import Refusal
+from authserver.guard.rules import needs, public, scopes_of
+from authserver.guard.settings import METADATA_HEADERS, Options, Settings
+
+__all__ = ["current_caller", "needs", "protect", "public", "require"]
+
+_STATUS_OF_WEBSOCKET_EVENT = {"websocket.accept": 101, "websocket.close": 403}
+_POLICY_VIOLATION = 1008  # RFC 6455 §7.4.1
+
+
+def protect(
+    app: Starlette,
+    *,
+    public_paths: Collection[str] = (),
+    scopes: Collection[str] = (),
+    **options: Unpack[Options],
+) -> AsyncGuard:
+    """Refuse every request that its route's declaration does not allow.
+
+    `public_paths` opens routes that you cannot decorate, such as "/docs", by their pattern. `scopes` adds
+    those that only `require` names to the metadata.
+    """
+    guard = AsyncGuard(Settings(**options))
+    # Inside all middleware, so the guard sees the path that the router sees, and CORS covers refusals.
+    app.router.middleware_stack = GuardedRouter(app.router, guard, public_paths, scopes)
+    return guard
+
+
+class GuardedRouter:
+    def __init__(
+        self, router: Router, guard: AsyncGuard, public_paths: Collection[str], scopes: Collection[str]
+    ) -> None:
+        self._router = router
+        self._app = router.middleware_stack
+        self._guard = guard
+        self._public_paths = frozenset(public_paths)
+        self._scopes = scopes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        settings, routes = self._guard.settings, self._router.routes
+        if scope["type"] == "lifespan":
+            await self._lifespan(scope, receive, send)
+        elif scope["path"] == settings.metadata_path and scope.get("method") in ("GET", "HEAD"):
+            metadata = settings.metadata({*scopes_of(endpoints(routes)), *self._scopes})
+            await send_json(send, 200, METADATA_HEADERS, metadata)
+        elif found := find_route(routes, scope):
+            await self._guarded(found, scope, receive, send)
+        elif router_answers(routes, scope, self._router.redirect_slashes):
+            await self._app(scope, receive, send)
+        else:
+            # Not the router's own fallback, which may be a handler that declares nothing.
+            await self._router.not_found(scope, receive, send)
+
+    async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def flush_then_send(event: Event) -> None:
+            if event["type"].startswith("lifespan.shutdown"):
+                await self._guard.aclose()
+            await send(event)
+
+        await self._app(scope, receive, flush_then_send)
+
+    async def _guarded(self, found: Found, scope: Scope, receive: Receive, send: Send) -> None:
+        body = RequestBody(scope, receive)
+        visit = AsyncVisit(
+            f"{scope.get('method', 'WEBSOCKET')} {found.pattern}",
+            header(scope, b"authorization"),
+            client_ip(scope),
+            guard=self._guard,
+            arguments=body.arguments,
+        )
+        status: int | None = None
+
+        async def watch(event: Event) -> None:
+            nonlocal status
+            if status is None:
+                visit.insist_on_await()
+                status = event.get("status") or _STATUS_OF_WEBSOCKET_EVENT.get(event["type"])
+                if visit.refusal and status == 500:  # a mounted app takes a refusal for a crash
+                    status = None
+                    raise visit.refusal
+                visit.report(self._guard, status or 500)
+            await send(event)
+
+        entered = current_visit.set(visit)
+        try:
+            if found.rule is None and found.pattern not in self._public_paths:
+                raise self._guard.undeclared(visit.authorization, visit.action, visit.client_ip)
+            if found.rule is not None and not found.rule.public:
+                await visit.check(found.rule.need(visit.action, found.parameters))
+            await self._app(scope, body.receive, watch)
+        except Refusal as refusal:
+            if scope["type"] == "websocket":
+                await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
+            elif status is None:
+                await send_json(send, refusal.status, refusal.headers, refusal.body)
+            else:
+                raise
+            status = refusal.status
+        finally:
+            current_visit.reset(entered)
+            visit.report(self._guard, status or 500)

@@ -1,0 +1,79 @@
+"""Finds the route that Starlette or FastAPI is about to run, and its declaration."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.routing import Match
+
+from authserver.guard.asgi_http import Scope
+from authserver.guard.rules import Rule, rule_of
+
+
+@dataclass(frozen=True)
+class Found:
+    pattern: str
+    parameters: Mapping[str, Any]
+    rule: Rule | None
+
+
+def find_route(routes: Iterable[Any], scope: Scope, prefix: str = "") -> Found | None:
+    remaining = _flattened(routes)
+    for route in remaining:
+        match, child = route.matches(scope)
+        if match is not Match.FULL:
+            continue
+        path = getattr(route, "path", "") or ""
+        rule = _rule(child.get("endpoint"), scope)
+        if rule is None and getattr(route, "routes", None):
+            return find_route(route.routes, {**scope, **child}, prefix + path)
+        # A custom router may choose between twins by a header. Then nobody knows whose rule applies.
+        for twin in remaining:
+            if getattr(twin, "path", None) == path:
+                twin_match, twin_child = twin.matches(scope)
+                if twin_match is Match.FULL and _rule(twin_child.get("endpoint"), scope) != rule:
+                    rule = None
+        return Found(prefix + path or "/", child.get("path_params", {}), rule)
+    if scope.get("method") == "HEAD":  # FastAPI falls back on the GET route
+        return find_route(routes, {**scope, "method": "GET"}, prefix)
+    return None
+
+
+def router_answers(routes: Iterable[Any], scope: Scope, redirect_slashes: bool) -> bool:
+    """With no route found: whether the router will send a 405 or a redirect, rather than try a fallback."""
+    path = scope["path"]
+    other_spelling = {**scope, "path": path.rstrip("/") if path.endswith("/") else f"{path}/"}
+    may_redirect = redirect_slashes and scope["type"] == "http" and path != scope.get("root_path", "") + "/"
+    flat = list(_flattened(routes))
+    matches = [(route, *route.matches(scope)) for route in flat]
+    for route, match, child in matches:
+        if match is Match.FULL:  # a mounted app, in which nothing matched
+            router = getattr(route.app, "router", route.app)
+            return router_answers(
+                route.routes, {**scope, **child}, getattr(router, "redirect_slashes", False)
+            )
+    return any(match is Match.PARTIAL for _, match, _ in matches) or (
+        may_redirect and any(route.matches(other_spelling)[0] is not Match.NONE for route in flat)
+    )
+
+
+def endpoints(routes: Iterable[Any]) -> Iterator[object]:
+    for route in _flattened(routes):
+        yield getattr(route, "endpoint", None) or getattr(route, "app", None)
+        yield from endpoints(getattr(route, "routes", None) or ())
+
+
+def _rule(endpoint: object, scope: Scope) -> Rule | None:
+    if not isinstance(endpoint, type):
+        return rule_of(endpoint)
+    name = scope.get("method", "").lower()
+    if name == "head" and not hasattr(endpoint, "head"):
+        name = "get"
+    return rule_of(getattr(endpoint, name, None), endpoint)
+
+
+def _flattened(routes: Iterable[Any]) -> Iterator[Any]:
+    # FastAPI keeps an included router as one opaque route. An app that has not loaded FastAPI has none.
+    flatten = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)
+    return flatten(routes)

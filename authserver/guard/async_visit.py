@@ -1,0 +1,80 @@
+"""`current_caller` and `require` for handlers that run under ASGI, on the loop or in its threads."""
+
+import asyncio
+from collections.abc import Awaitable, Generator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from authserver.guard.async_guard import Arguments, AsyncGuard
+from authserver.guard.caller import Caller
+from authserver.guard.refusals import Refusal
+from authserver.guard.rules import Need
+from authserver.guard.visit import Visit
+
+
+@dataclass(kw_only=True)
+class AsyncVisit(Visit):
+    guard: AsyncGuard
+    arguments: Arguments
+    loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+    refusal: Refusal | None = None  # kept, because frameworks wrap or swallow what a handler raises
+    unawaited: int = 0
+
+    async def check(self, need: Need) -> Caller:
+        try:
+            caller = await self.guard.check(
+                self.authorization, need, client_ip=self.client_ip, arguments=self.arguments
+            )
+        except Refusal as refusal:
+            self.refusal = refusal
+            raise
+        self.passed.append(caller)
+        return caller
+
+    def insist_on_await(self) -> None:
+        if self.unawaited:
+            raise RuntimeError(f"{self.action} called require() without await, so nothing was checked.")
+
+
+current_visit: ContextVar[AsyncVisit] = ContextVar("authserver.guard")
+
+
+def current_caller() -> Caller:
+    return _visit().caller
+
+
+def require(*scopes: str, object: str | None = None, always_ask: bool = False) -> Any:
+    """Refuse the call here unless it also has these scopes, and give the `Caller`.
+
+    Call it before any side effect: with `await` in an `async def` handler, and without in a `def` one.
+    """
+    visit = _visit()
+    need = visit.further_need(scopes, object, always_ask)
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _Requirement(visit, need)
+    return asyncio.run_coroutine_threadsafe(visit.check(need), visit.loop).result()
+
+
+class _Requirement(Awaitable[Caller]):
+    """A check that is missed if it is never awaited, so a forgotten `await` fails every call loudly."""
+
+    def __init__(self, visit: AsyncVisit, need: Need) -> None:
+        self._visit = visit
+        self._need = need
+        visit.unawaited += 1
+
+    def __await__(self) -> Generator[Any, None, Caller]:
+        self._visit.unawaited -= 1
+        return self._visit.check(self._need).__await__()
+
+
+def _visit() -> AsyncVisit:
+    visit = current_visit.get(None)
+    if visit is None:
+        raise RuntimeError("This call did not pass through the guard. Call protect() first.")
+    return visit

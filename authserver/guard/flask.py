@@ -1,0 +1,128 @@
+"""The guard for Flask: `protect(app)`, then `@needs(...)` or `@public` on every view."""
+
+from collections.abc import Collection
+from typing import Any, Unpack
+
+from flask import Flask, Response, current_app, jsonify, request
+
+from authserver.guard.arguments import MAX_BODY_BYTES, http_arguments
+from authserver.guard.caller import Caller
+from authserver.guard.refusals import Refusal
+from authserver.guard.rules import Need, needs, public, rule_of, scopes_of
+from authserver.guard.settings import METADATA_HEADERS, Options, Settings
+from authserver.guard.sync_guard import Guard
+from authserver.guard.visit import Visit
+
+__all__ = ["current_caller", "needs", "protect", "public", "require"]
+
+_KEY = "authserver.guard"
+_FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
+
+
+def protect(
+    app: Flask,
+    *,
+    public_paths: Collection[str] = (),
+    scopes: Collection[str] = (),
+    **options: Unpack[Options],
+) -> Guard:
+    """Refuse every request that its view's declaration does not allow.
+
+    `public_paths` opens routes that you cannot decorate, by their pattern. `scopes` adds those that only
+    `require` names to the metadata.
+    """
+    guard = app.extensions[_KEY] = Guard(Settings(**options))
+    open_routes = frozenset(public_paths)
+
+    def admit() -> Response | None:
+        if request.path == guard.settings.metadata_path and request.method in ("GET", "HEAD"):
+            views = list(app.view_functions.values())
+            declared = scopes_of([*views, *(getattr(view, "view_class", None) for view in views)])
+            return _json(guard.settings.metadata({*declared, *scopes}), 200, METADATA_HEADERS)
+        route = request.url_rule
+        if route is None or (
+            request.method == "OPTIONS" and getattr(route, "provide_automatic_options", False)
+        ):
+            return None  # Flask answers by itself, and no view runs
+        visit = request.environ[_KEY] = Visit(
+            f"{request.method} {route.rule}", request.headers.get("Authorization"), request.remote_addr
+        )
+        rule = rule_of(*_handlers(app.view_functions[route.endpoint]))
+        if rule is None and route.rule not in open_routes:
+            raise guard.undeclared(visit.authorization, visit.action, visit.client_ip)
+        if rule is not None and not rule.public:
+            _check(visit, rule.need(visit.action, request.view_args or {}))
+            if request.mimetype in _FORMS and 0 < (request.content_length or 0) <= MAX_BODY_BYTES:
+                request.get_data()  # parsing a form would use up the body that `require` may have to show
+        return None
+
+    def report(status: int) -> None:
+        if visit := request.environ.get(_KEY):
+            visit.report(guard, status)
+
+    @app.after_request
+    def report_response(response: Response) -> Response:
+        report(response.status_code)
+        return response
+
+    # First, so that no other hook acts or answers for a caller who will be refused.
+    app.before_request_funcs.setdefault(None, []).insert(0, admit)
+    app.teardown_request(lambda _error: report(500))
+    app.register_error_handler(Refusal, lambda refusal: _json(refusal.body, refusal.status, refusal.headers))
+    return guard
+
+
+def current_caller() -> Caller:
+    return _visit().caller
+
+
+def require(*scopes: str, object: str | None = None, always_ask: bool = False) -> Caller:
+    """Refuse the request here unless it also has these scopes. Call it before any side effect."""
+    visit = _visit()
+    return _check(visit, visit.further_need(scopes, object, always_ask))
+
+
+def _visit() -> Visit:
+    visit: Visit | None = request.environ.get(_KEY)
+    if visit is None:
+        raise RuntimeError("This request did not pass through the guard. Call protect(app) first.")
+    return visit
+
+
+def _check(visit: Visit, need: Need) -> Caller:
+    guard: Guard = current_app.extensions[_KEY]
+    caller = guard.check(visit.authorization, need, client_ip=visit.client_ip, arguments=_arguments)
+    visit.passed.append(caller)
+    return caller
+
+
+def _handlers(view: object) -> tuple[object, ...]:
+    """Where a declaration may be, the most specific first: a class-based view has one for each method."""
+    view_class = getattr(view, "view_class", None)
+    method = getattr(view_class, request.method.lower(), None)
+    if method is None and request.method == "HEAD":
+        method = getattr(view_class, "get", None)
+    return method, view, view_class
+
+
+def _arguments() -> Any:
+    return http_arguments(request.path, request.query_string, request.content_type or "", _body())
+
+
+def _body() -> bytes | None:
+    declared = request.content_length
+    if declared is None:
+        if "stream" in request.__dict__ and "_cached_data" not in request.__dict__:
+            return None if "Transfer-Encoding" in request.headers else b""
+        request.max_content_length = min(request.max_content_length or MAX_BODY_BYTES + 1, MAX_BODY_BYTES + 1)
+    elif declared > MAX_BODY_BYTES:
+        return None
+    body = request.get_data()
+    return body if len(body) <= MAX_BODY_BYTES and declared in (None, len(body)) else None
+
+
+def _json(body: dict[str, Any], status: int, headers: dict[str, str]) -> Response:
+    response = jsonify(body)
+    response.status_code = status
+    response.headers.update(headers)
+    return response

@@ -1,0 +1,132 @@
+"""What each MCP message needs, and what a list shows to one caller. No SDK."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+from authserver.guard.async_guard import AsyncGuard
+from authserver.guard.caller import Caller
+from authserver.guard.mcp_messages import BadMessage, Message, member
+from authserver.guard.rules import Need
+
+Kind = Literal["tool", "resource", "prompt"]
+# From a name, URI or URI template, and the arguments (none, for a list). None means that no rule covers it.
+Lookup = Callable[[Kind, str, Mapping[str, Any]], Need | None]
+
+MAX_SUBSCRIPTIONS = 32  # each is checked with the server
+
+LISTS: dict[str, tuple[Kind, str, str]] = {
+    "tools/list": ("tool", "tools", "name"),
+    "prompts/list": ("prompt", "prompts", "name"),
+    "resources/list": ("resource", "resources", "uri"),
+    "resources/templates/list": ("resource", "resourceTemplates", "uriTemplate"),
+}
+_NEED_ONLY_A_TOKEN = frozenset(
+    {"initialize", "server/discover", "ping", "logging/setLevel", "resources/unsubscribe", *LISTS}
+)
+
+
+async def check_message(
+    guard: AsyncGuard,
+    authorization: str | None,
+    message: Message | None,
+    lookup: Lookup,
+    *,
+    client_ip: str | None = None,
+) -> list[Caller]:
+    """One `Caller` for each thing that the message touches, and at least one. Otherwise raises a `Refusal`.
+
+    `message` is None for a GET or DELETE. A method that is not known here is refused.
+    """
+    message = message or Message(None)
+    wanted = _needs(message, lookup)
+    if wanted is None:
+        action = " ".join(filter(None, (message.method, message.name)))
+        # 401 comes first, so that a stranger learns nothing about which names exist.
+        await guard.check(authorization, Need(action=action), client_ip=client_ip)
+        raise guard.undeclared(authorization, action, client_ip)
+
+    async def arguments() -> Any:
+        return approval_arguments(message)
+
+    return [
+        await guard.check(authorization, need, client_ip=client_ip, arguments=arguments) for need in wanted
+    ]
+
+
+def approval_arguments(message: Message) -> Mapping[str, Any]:
+    """Without `_meta` and a round trip's answers, which differ between a call and its retry."""
+    if message.method in ("tools/call", "prompts/get"):
+        return message.arguments
+    ignored = ("_meta", "inputResponses", "requestState")
+    return {key: value for key, value in message.params.items() if key not in ignored}
+
+
+def _needs(message: Message, lookup: Lookup) -> list[Need] | None:
+    method, params = message.method, message.params
+    is_notification = message.id is None and (method or "").startswith("notifications/")
+    targets: list[tuple[Kind, Any]]
+    if method is None or method in _NEED_ONLY_A_TOKEN or is_notification:
+        targets = []
+    elif method in ("tools/call", "prompts/get"):
+        targets = [("tool" if method == "tools/call" else "prompt", message.name)]
+    elif method in ("resources/read", "resources/subscribe"):
+        targets = [("resource", params.get("uri"))]
+    elif method == "completion/complete":
+        ref = member(params, "ref")
+        targets = [
+            ("prompt", ref.get("name")) if ref.get("type") == "ref/prompt" else ("resource", ref.get("uri"))
+        ]
+    elif method == "subscriptions/listen":
+        uris = member(params, "notifications").get("resourceSubscriptions") or []
+        if not isinstance(uris, list) or len(uris) > MAX_SUBSCRIPTIONS:
+            raise BadMessage(f"resourceSubscriptions must be a list of at most {MAX_SUBSCRIPTIONS} URIs.")
+        targets = [("resource", uri) for uri in uris]
+    else:
+        return None
+    found = []
+    for kind, name in targets:
+        need = lookup(kind, name, message.arguments) if isinstance(name, str) else None
+        if need is None:
+            return None
+        # An approval is bound to the action, so a tool and a prompt of one name must not share it.
+        found.append(replace(need, action=name if kind == "tool" else f"{method} {name}"))
+    return found or [Need(action=method or "stream")]
+
+
+def present_list(
+    method: str, result: Mapping[str, Any], caller: Caller, lookup: Lookup, *, hide: bool = False
+) -> dict[str, Any]:
+    """The result of one of `LISTS`, as this caller should see it.
+
+    What no rule covers is left out. What lacks a scope is marked, so that a client can still call it and
+    step up, or with `hide` is left out too.
+    """
+    kind, plural, key = LISTS[method]
+    entries = result.get(plural)
+    shown = []
+    for entry in entries if isinstance(entries, list) else ():
+        name = entry.get(key) if isinstance(entry, dict) else None
+        need = lookup(kind, name, {}) if isinstance(name, str) else None
+        if need is None:
+            continue
+        lacking = [scope for scope in caller.lacks(need.scopes) if scope not in caller.limited_scopes]
+        missing = [scope for scope in lacking if scope not in caller.ask_scopes]
+        if missing and not hide:
+            note = f"Needs {' '.join(missing)}, which has not been granted."
+            shown.append(_marked(entry, note, {"status": "not_granted", "missing_scopes": missing}))
+        elif not missing and (lacking or need.always_ask):
+            shown.append(_marked(entry, "Needs a person's approval.", {"status": "ask"}))
+        elif not missing:
+            shown.append(entry)
+    # The list now depends on the grant, which can change at any moment.
+    uncached = {"ttlMs": 0, "cacheScope": "private"} if "ttlMs" in result or "cacheScope" in result else {}
+    return {**result, plural: shown, **uncached}
+
+
+def _marked(entry: Mapping[str, Any], note: str, access: dict[str, Any]) -> dict[str, Any]:
+    return {
+        **entry,
+        "description": f"[{note}] {entry.get('description') or ''}".rstrip(),
+        "_meta": {**member(entry, "_meta"), "authserver/access": access},
+    }

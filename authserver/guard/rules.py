@@ -1,0 +1,120 @@
+"""What a handler declares (a `Rule`), and what that comes to for one call (a `Need`)."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from authserver.errors import UserError
+
+Handler = TypeVar("Handler")
+ObjectName = str | Callable[[Mapping[str, Any]], str | None]
+
+_MARK = "_authserver_rule"
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_SCOPE = re.compile(r"[\x21\x23-\x5b\x5d-\x7e]+")  # RFC 6749 §3.3
+
+
+@dataclass(frozen=True)
+class Need:
+    """What one call needs. Several scopes mean all of them; none means any active token."""
+
+    scopes: tuple[str, ...] = ()
+    action: str = ""
+    object: str | None = None
+    account: str | None = None  # the account that the call addresses, which must be the token's
+    always_ask: bool = False
+
+
+@dataclass(frozen=True)
+class Rule:
+    scopes: tuple[str, ...] = ()
+    object: ObjectName | None = None
+    account: str | None = None  # the name of the parameter that holds it
+    always_ask: bool = False
+    public: bool = False
+
+    def need(self, action: str, parameters: Mapping[str, Any]) -> Need:
+        """A parameter that is absent leaves the object unnamed and matches no account, so it fails closed."""
+        account = None if self.account is None else _text(parameters.get(self.account)) or ""
+        return Need(self.scopes, action, self._object(parameters), account, self.always_ask)
+
+    def _object(self, parameters: Mapping[str, Any]) -> str | None:
+        if self.object is None:
+            return None
+        if callable(self.object):
+            return self.object(parameters)
+        values = {name: _text(parameters.get(name)) for name in _PLACEHOLDER.findall(self.object)}
+        if None in values.values():
+            return None
+        return _PLACEHOLDER.sub(lambda match: values[match[1]] or "", self.object)
+
+
+PUBLIC = Rule(public=True)
+
+
+def scope_list(scopes: Iterable[str]) -> tuple[str, ...]:
+    """Scopes in order and without repeats. One string may hold several, as on the wire."""
+    names: list[str] = []
+    for text in scopes:
+        if not isinstance(text, str):
+            raise UserError('Name each scope as a string, as in @needs("kv:read", "kv:write").')
+        if not text.strip():
+            raise UserError("A scope cannot be empty. To accept any active token, name no scope at all.")
+        names += text.split()
+    for name in names:
+        if not _SCOPE.fullmatch(name):
+            raise UserError(f"{name!r} cannot be a scope: use printable ASCII with no quote or backslash.")
+    return tuple(dict.fromkeys(names))
+
+
+def needs(
+    *scopes: str, object: ObjectName | None = None, account: str | None = None, always_ask: bool = False
+) -> Callable[[Handler], Handler]:
+    """Declare that a route, tool, resource or prompt needs all of these scopes.
+
+    `object` names what the call touches, as a template over its parameters ("kv/{key}") or a function of
+    them. `account` is the parameter that names the account. `always_ask` demands a person's approval.
+    """
+    rule = Rule(scope_list(scopes), object, account, always_ask)
+    if always_ask and not rule.scopes:
+        raise UserError("always_ask needs a scope: an approval is always for some scope.")
+    return lambda handler: _declare(handler, rule)
+
+
+def public(handler: Handler) -> Handler:
+    """Declare that a route needs no token, or that a tool needs no scope."""
+    return _declare(handler, PUBLIC)
+
+
+def rule_of(*handlers: object) -> Rule | None:
+    """The first declaration among these. A subclass does not inherit one: it must say for itself."""
+    for handler in handlers:
+        rule: Rule | None = getattr(handler, "__dict__", {}).get(_MARK)
+        if rule is not None:
+            return rule
+    return None
+
+
+def scopes_of(handlers: Iterable[object]) -> set[str]:
+    """Every scope that these handlers, or the methods of those that are classes, declare."""
+    found: set[str] = set()
+    for handler in handlers:
+        methods = [getattr(handler, name, None) for name in dir(handler)] if isinstance(handler, type) else []
+        for candidate in (handler, *methods):
+            if rule := rule_of(candidate):
+                found.update(rule.scopes)
+    return found
+
+
+def _declare(handler: Handler, rule: Rule) -> Handler:
+    if rule_of(handler) not in (None, rule):
+        name = getattr(handler, "__name__", type(handler).__name__)
+        raise UserError(f"{name} has two declarations. Give it one @needs with every scope, or @public.")
+    setattr(getattr(handler, "__func__", handler), _MARK, rule)
+    return handler
+
+
+def _text(value: object) -> str | None:
+    # A list or mapping has no one spelling that the handler is sure to share.
+    return None if value is None or isinstance(value, dict | list) else str(value)

@@ -1,0 +1,33 @@
+"""One request's passage through the guard: what its handler can learn, and what is reported after it."""
+
+from dataclasses import dataclass, field, replace
+
+from authserver.guard.caller import Caller
+from authserver.guard.core import Core
+from authserver.guard.rules import Need, scope_list
+
+
+@dataclass
+class Visit:
+    action: str
+    authorization: str | None = field(repr=False)
+    client_ip: str | None
+    passed: list[Caller] = field(default_factory=list)  # one for each check, `require` included
+    _reported: int = 0
+
+    @property
+    def caller(self) -> Caller:
+        if not self.passed:
+            raise RuntimeError("A public handler has no caller. Declare @needs() to accept any active token.")
+        return next((caller for caller in reversed(self.passed) if caller.approval_id), self.passed[-1])
+
+    def further_need(self, scopes: tuple[str, ...], object: str | None, always_ask: bool) -> Need:
+        """What `require` asks for. The object and account are the handler's own unless it names another."""
+        declared = self.passed[0].attempt.need if self.passed else Need(action=self.action)
+        object = declared.object if object is None else object
+        return replace(declared, scopes=scope_list(scopes), object=object, always_ask=always_ask)
+
+    def report(self, guard: Core, status: int) -> None:
+        for caller in self.passed[self._reported :]:
+            guard.report(caller, status)
+        self._reported = len(self.passed)
