@@ -1,0 +1,50 @@
+"""Accounts."""
+
+import re
+
+from authserver.errors import Conflict, NotFound, UserError, did_you_mean
+from authserver.secret import new_id
+from authserver.store import accounts, audit, connections, users
+from authserver.store.accounts import Account
+from authserver.store.audit import Actor
+from authserver.store.database import Tx
+from authserver.text import clean_line
+
+DEFAULT_ACCOUNT = "default"
+
+
+def find_account(tx: Tx, name: str | None) -> Account:
+    """With no name, the server's only account."""
+    if name is None:
+        first = accounts.listed(tx, limit=2)
+        if len(first) != 1:
+            raise UserError("Name the account: this server does not have exactly one.")
+        return first[0]
+    account = accounts.named(tx, name)
+    if account is None:
+        hint = did_you_mean(name, (it.name for it in accounts.listed(tx, limit=1000)))
+        raise NotFound(f"There is no account {name!r}.{hint}")
+    return account
+
+
+def add_account(tx: Tx, actor: Actor, name: str, title: str | None = None) -> Account:
+    name = clean_line("account name", name, 128)
+    if not re.fullmatch(r"\w[\w.:@-]*", name):
+        raise UserError(
+            "An account name has only letters, digits and . _ - : @, because APIs put it in URLs."
+        )
+    if taken := accounts.named(tx, name):
+        raise Conflict(f"The account {taken.name!r} already exists.")
+    account = Account(new_id("acc"), name, clean_line("account title", title or name), tx.now)
+    accounts.add(tx, account)
+    audit.record(tx, "account_added", actor, account_id=account.id, name=name)
+    return account
+
+
+def remove_account(tx: Tx, actor: Actor, account: Account) -> None:
+    """Its memberships, connections and service clients go with it. Its users stay."""
+    connections.end(tx, actor, "The account was removed", account_id=account.id)
+    for service_id in accounts.services_of(tx, account.id):
+        users.remove(tx, service_id)
+    audit.record(tx, "account_removed", actor, account_id=account.id, name=account.name)
+    accounts.remove(tx, account.id)

@@ -1,0 +1,67 @@
+"""Storing the operator's catalogue file as the current version."""
+
+from collections.abc import Iterator, Mapping
+
+from pydantic import BaseModel
+
+from authserver.permissions.catalogue import Catalogue
+from authserver.permissions.catalogue_file import CatalogueFile
+from authserver.server import Server
+from authserver.store import accounts, audit, catalogues, clients
+from authserver.store.audit import Actor
+from authserver.store.database import Tx
+from authserver.tomlfile import key_path, read_toml, validate
+
+
+def read_catalogue(server: Server) -> CatalogueFile:
+    path = server.settings.path(server.settings.catalogue)
+    return validate(CatalogueFile, read_toml(path), path)
+
+
+def pending_changes(server: Server, tx: Tx, file: CatalogueFile) -> list[str]:
+    """One line for each difference between the file and the stored version."""
+    stored = server.catalogues.current(tx).file if catalogues.current_version(tx) else None
+    changes = [
+        line
+        for table in ("resources", "scopes", "roles")
+        for line in _differences(table, getattr(stored, table, {}), getattr(file, table))
+    ]
+    if not changes and stored and stored.model_dump_json() != file.model_dump_json():
+        return ["~ the order of the entries"]
+    return changes
+
+
+def apply_catalogue(server: Server, tx: Tx, actor: Actor, file: CatalogueFile) -> list[str]:
+    changes = pending_changes(server, tx, file)
+    if changes:
+        audit.record(tx, "catalogue_applied", actor, version=catalogues.add(tx, file), changes=changes[:200])
+    return changes
+
+
+def left_behind(server: Server, tx: Tx, file: CatalogueFile) -> list[str]:
+    """Warnings about what is stored and names something that the file no longer has."""
+    catalogue = Catalogue(file, server.settings.issuer)
+    warnings = [
+        f"The role {role} is held by members but is not in the catalogue, so it allows nothing."
+        for role in sorted(accounts.roles_in_use(tx) - file.roles.keys())
+    ]
+    warnings += [
+        f"The client {client.id} introspects {name}, which is not in the catalogue, so it sees no token."
+        for client in clients.listed(tx, registered_by_operator=True)
+        for name in sorted(client.introspects - catalogue.resources.keys())
+    ]
+    return warnings
+
+
+def _differences(table: str, old: Mapping[str, BaseModel], new: Mapping[str, BaseModel]) -> Iterator[str]:
+    for name in old:
+        if name not in new:
+            yield f"- {key_path([table, name])}"
+    for name, entry in new.items():
+        if name not in old:
+            yield f"+ {key_path([table, name])}"
+            continue
+        before = old[name].model_dump(mode="json")
+        for key, value in entry.model_dump(mode="json").items():
+            if value != before[key]:
+                yield f"~ {key_path([table, name, key])}: {before[key]!r} -> {value!r}"

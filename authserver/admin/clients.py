@@ -1,0 +1,190 @@
+"""Clients that the operator, or an account's admin, registers."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from authserver.admin.users import SERVICE_SUBJECT_PREFIX
+from authserver.errors import Conflict, NotFound, UserError
+from authserver.oauth.redirect_uris import check_redirect_uri
+from authserver.permissions.catalogue import Catalogue
+from authserver.permissions.catalogue_file import check_patterns
+from authserver.permissions.levels import OFFLINE_ACCESS, Scopes
+from authserver.secret import Prefix, digest, new_id, new_secret
+from authserver.store import accounts, audit, clients, connections, users
+from authserver.store.accounts import Account
+from authserver.store.audit import Actor
+from authserver.store.clients import AuthMethod, Client, Credentials, GrantType
+from authserver.store.database import Tx
+from authserver.store.users import User
+from authserver.text import clean_line
+
+
+@dataclass(frozen=True)
+class Service:
+    account: Account
+    role: str
+
+
+@dataclass(frozen=True)
+class NewClient:
+    id: str
+    name: str | None = None
+    public: bool = False
+    device: bool = False
+    redirect_uris: tuple[str, ...] = ()
+    required: Scopes = frozenset()
+    optional: Scopes = frozenset()
+    introspects: frozenset[str] = frozenset()
+    service: Service | None = None
+    manages: bool = False
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+def find_client(tx: Tx, client_id: str) -> Client:
+    client = clients.lock(tx, client_id.strip())
+    if client is None:
+        raise NotFound(f"There is no client {client_id!r}.")
+    return client
+
+
+def add_client(tx: Tx, catalogue: Catalogue, actor: Actor, new: NewClient) -> tuple[Client, str | None]:
+    """Returns the client and its secret, which cannot be read again."""
+    client_id = new.id.strip()
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}", client_id):
+        raise UserError("A client id is up to 128 ASCII letters, digits, dots, dashes and underscores.")
+    if clients.get(tx, client_id) or (new.service and users.named(tx, f"service:{client_id}")):
+        raise Conflict(f"The client {client_id!r} already exists.")
+    _check_kind(new)
+    secret = None if new.public else new_secret(Prefix.CLIENT_SECRET)
+    client = Client(
+        id=client_id,
+        name=new.name or client_id,
+        created_at=tx.now,
+        credentials=Credentials(AuthMethod.SECRET, digest(secret)) if secret else Credentials(),
+        grant_types=_grant_types(new),
+        redirect_uris=new.redirect_uris,
+        required=new.required,
+        optional=new.optional,
+        introspects=frozenset(catalogue.resource_named(name).name for name in new.introspects),
+        manages=new.manages,
+        service_user_id=_add_service_user(tx, catalogue, client_id, new.service) if new.service else None,
+        details=new.details,
+    )
+    client = _checked(catalogue, client)
+    clients.add(tx, client)
+    _record(tx, "client_added", actor, client, required=client.required, optional=client.optional)
+    return client, secret
+
+
+def change_client(tx: Tx, catalogue: Catalogue, actor: Actor, client: Client, **changes: Any) -> Client:
+    """Any of name, redirect_uris, required, optional and details. Fewer scopes hold at once."""
+    if client.self_registered:
+        raise UserError("This client registered itself. It can be disabled or removed, but not edited.")
+    if "redirect_uris" in changes and bool(changes["redirect_uris"]) != bool(client.redirect_uris):
+        if GrantType.REFRESH_TOKEN not in client.grant_types:
+            raise UserError("Only an app that people log in to can have redirect URIs.")
+        changes["grant_types"] = client.grant_types ^ {GrantType.AUTHORIZATION_CODE}
+    client = _checked(catalogue, replace(client, **changes))
+    clients.save(tx, client)
+    _record(
+        tx,
+        "client_changed",
+        actor,
+        client,
+        changed=set(changes),
+        required=client.required,
+        optional=client.optional,
+    )
+    return client
+
+
+def rotate_secret(tx: Tx, actor: Actor, client: Client, overlap: int = 0) -> str:
+    """Its service tokens end, unless the old secret is to go on working for `overlap` seconds."""
+    if client.credentials.auth_method != AuthMethod.SECRET:
+        raise UserError(f"The client {client.id!r} has no secret.")
+    secret = new_secret(Prefix.CLIENT_SECRET)
+    old = (client.credentials.secret_digest, tx.now + overlap) if overlap else (None, None)
+    clients.save(tx, replace(client, credentials=Credentials(AuthMethod.SECRET, digest(secret), *old)))
+    if client.service_user_id and not overlap:
+        connections.end(tx, actor, "The client's secret was replaced", user_id=client.service_user_id)
+    _record(tx, "client_secret_rotated", actor, client, overlap=overlap)
+    return secret
+
+
+def set_disabled(tx: Tx, actor: Actor, client: Client, disabled: bool) -> None:
+    if disabled != (client.disabled_at is not None):
+        clients.save(tx, replace(client, disabled_at=tx.now if disabled else None))
+        if disabled:
+            connections.end(tx, actor, "The client was disabled", client_id=client.id)
+        _record(tx, "client_disabled" if disabled else "client_enabled", actor, client)
+
+
+def remove_client(tx: Tx, actor: Actor, client: Client) -> None:
+    connections.end(tx, actor, "The client was removed", client_id=client.id)
+    _record(tx, "client_removed", actor, client)
+    clients.remove(tx, client.id)
+    if client.service_user_id:
+        users.remove(tx, client.service_user_id)
+
+
+def _check_kind(new: NewClient) -> None:
+    is_app = new.device or bool(new.redirect_uris)
+    if not (is_app or new.service or new.introspects or new.manages):
+        raise UserError(
+            "Say what the client is for: a redirect URI, the device flow, a service or a resource server."
+        )
+    if new.public and (new.service or new.introspects or new.manages):
+        raise UserError("Only an app that people log in to can be public. The other kinds need a secret.")
+    if new.manages and (is_app or new.service or new.introspects):
+        raise UserError("A management credential can be nothing else. Add a second client.")
+    if is_app and new.service:
+        raise UserError("A service acts for itself, so it takes no redirect URI or device flow.")
+
+
+def _grant_types(new: NewClient) -> frozenset[str]:
+    given = {
+        GrantType.AUTHORIZATION_CODE: new.redirect_uris,
+        GrantType.DEVICE_CODE: new.device,
+        GrantType.REFRESH_TOKEN: new.redirect_uris or new.device,
+        GrantType.CLIENT_CREDENTIALS: new.service,
+    }
+    return frozenset(grant_type.value for grant_type, wanted in given.items() if wanted)
+
+
+def _checked(catalogue: Catalogue, client: Client) -> Client:
+    client = replace(
+        client,
+        name=clean_line("client name", client.name, 128),
+        redirect_uris=tuple(dict.fromkeys(uri.strip() for uri in client.redirect_uris)),
+        required=client.required - {OFFLINE_ACCESS},
+        optional=client.optional - {OFFLINE_ACCESS},
+    )
+    for uri in client.redirect_uris:
+        try:
+            check_redirect_uri(uri)
+        except ValueError as error:
+            raise UserError(f"The redirect URI {uri!r} is not accepted: it {error}.") from None
+    try:
+        check_patterns("The required list", sorted(client.required), catalogue.names)
+        check_patterns("The optional list", sorted(client.optional), catalogue.names)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    if client.grant_types and not (client.required or client.optional):
+        raise UserError("Give the client at least one required or optional scope.")
+    return client
+
+
+def _add_service_user(tx: Tx, catalogue: Catalogue, client_id: str, service: Service) -> str:
+    user_id = new_id(SERVICE_SUBJECT_PREFIX)
+    users.add(tx, User(user_id, user_id, f"service:{client_id}", tx.now, service=True))
+    accounts.set_role(tx, user_id, service.account.id, catalogue.role_named(service.role).name)
+    return user_id
+
+
+def _record(tx: Tx, kind: str, actor: Actor, client: Client, **detail: Any) -> None:
+    """A service's events belong to its account too, so that the account's admins see them."""
+    memberships = accounts.memberships_of(tx, client.service_user_id) if client.service_user_id else []
+    account_id = memberships[0].account.id if memberships else None
+    audit.record(tx, kind, actor, client_id=client.id, account_id=account_id, **detail)

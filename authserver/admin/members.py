@@ -1,0 +1,44 @@
+"""Who holds which role in an account."""
+
+from authserver.errors import Conflict, NotFound
+from authserver.permissions.catalogue import Catalogue
+from authserver.store import accounts, audit, connections
+from authserver.store.accounts import Account
+from authserver.store.audit import Actor
+from authserver.store.database import Tx
+from authserver.store.users import User
+
+
+def set_role(
+    tx: Tx, catalogue: Catalogue, actor: Actor, user: User, account: Account, role_name: str
+) -> None:
+    """Adds the user to the account if need be."""
+    role = catalogue.role_named(role_name)
+    accounts.lock(tx, account.id)
+    before = accounts.role_of(tx, user.id, account.id)
+    if before == role.name:
+        return
+    if not role.admin:
+        keep_an_admin(tx, catalogue, user, account)
+    accounts.set_role(tx, user.id, account.id, role.name)
+    kind = "role_change" if before else "member_added"
+    audit.record(tx, kind, actor, user_id=user.id, account_id=account.id, role=role.name, before=before)
+
+
+def remove_member(tx: Tx, catalogue: Catalogue, actor: Actor, user: User, account: Account) -> None:
+    """Their connections in the account end, so joining again brings no old token back."""
+    accounts.lock(tx, account.id)
+    if accounts.role_of(tx, user.id, account.id) is None:
+        raise NotFound(f"{user.username} is not a member of {account.title}.")
+    keep_an_admin(tx, catalogue, user, account)
+    connections.end(tx, actor, "The member was removed", user_id=user.id, account_id=account.id)
+    accounts.remove_member(tx, user.id, account.id)
+    audit.record(tx, "member_removed", actor, user_id=user.id, account_id=account.id)
+
+
+def keep_an_admin(tx: Tx, catalogue: Catalogue, leaving: User, account: Account) -> None:
+    admin_roles = [role.name for role in catalogue.roles.values() if role.admin]
+    if accounts.people_with_roles(tx, account.id, admin_roles, limit=2) == [leaving.id]:
+        raise Conflict(
+            f"{leaving.username} is the last admin of {account.title}. Make someone else an admin first."
+        )

@@ -1,0 +1,88 @@
+"""Users, who span accounts. Only the operator changes them."""
+
+from authserver.admin.members import keep_an_admin
+from authserver.errors import Conflict, NotFound, UserError
+from authserver.permissions.catalogue import Catalogue
+from authserver.secret import new_id
+from authserver.store import accounts, audit, connections, sessions, users
+from authserver.store.audit import Actor
+from authserver.store.database import Tx
+from authserver.store.users import User
+from authserver.text import clean_line, lookup_key
+
+SERVICE_SUBJECT_PREFIX = "svc"
+
+
+def find_user(tx: Tx, username: str) -> User:
+    user = users.named(tx, username)
+    if user is None:
+        raise NotFound(f"There is no user {username!r}.")
+    return user
+
+
+def clean_username(username: str) -> str:
+    username = clean_line("username", username, 254)
+    # Services and other actors are written `service:ci`, `client:app` and `operator:cli`.
+    if ":" in lookup_key(username):
+        raise UserError("A username cannot contain a colon.")
+    return username
+
+
+def add_user(
+    tx: Tx,
+    actor: Actor,
+    username: str,
+    password_hash: str | None,
+    *,
+    name: str | None = None,
+    email: str | None = None,
+    subject: str | None = None,
+) -> User:
+    """`subject` is the id by which another product knows the user."""
+    username = clean_username(username)
+    if taken := users.named(tx, username):
+        raise Conflict(f"The user {taken.username!r} already exists.")
+    if subject and subject.startswith(f"{SERVICE_SUBJECT_PREFIX}_"):
+        raise UserError(f"Ids that start with {SERVICE_SUBJECT_PREFIX}_ are kept for service clients.")
+    user_id = new_id("usr")
+    user = User(
+        id=user_id,
+        subject=subject or user_id,
+        username=username,
+        created_at=tx.now,
+        name=clean_line("name", name) if name else None,
+        email=clean_line("e-mail address", email, 254) if email else None,
+    )
+    users.add(tx, user, password_hash)
+    audit.record(tx, "user_added", actor, user_id=user.id)
+    return user
+
+
+def end_all_access(tx: Tx, actor: Actor, user: User, reason: str) -> None:
+    sessions.end_all(tx, user.id)
+    connections.end(tx, actor, reason, user_id=user.id)
+
+
+def disable_user(tx: Tx, actor: Actor, user: User) -> None:
+    """Always possible, even for an account's last admin: a stolen login must be stoppable."""
+    if user.disabled_at is None:
+        users.change(tx, user.id, disabled_at=tx.now)
+        end_all_access(tx, actor, user, "The user was disabled")
+        audit.record(tx, "user_disabled", actor, user_id=user.id)
+
+
+def enable_user(tx: Tx, actor: Actor, user: User) -> None:
+    if user.disabled_at is not None:
+        users.change(tx, user.id, disabled_at=None)
+        audit.record(tx, "user_enabled", actor, user_id=user.id)
+
+
+def remove_user(tx: Tx, catalogue: Catalogue, actor: Actor, user: User) -> None:
+    memberships = accounts.memberships_of(tx, user.id)
+    for membership in sorted(memberships, key=lambda it: it.account.id):
+        accounts.lock(tx, membership.account.id)
+        keep_an_admin(tx, catalogue, user, membership.account)
+        audit.record(tx, "member_removed", actor, user_id=user.id, account_id=membership.account.id)
+    end_all_access(tx, actor, user, "The user was removed")
+    audit.record(tx, "user_removed", actor, user_id=user.id)
+    users.remove(tx, user.id)

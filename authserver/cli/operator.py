@@ -1,0 +1,62 @@
+"""What the operator's commands share: finding the config, and opening the server's database."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from authserver.admin.installation import CONFIG_NAME
+from authserver.errors import UserError
+from authserver.server import Server
+from authserver.settings import load_settings
+from authserver.store.database import DatabaseFault
+from authserver.store.schema import require_current_schema
+
+
+def config_path(given: Path | None) -> Path:
+    """`--config` may stand before or after the subcommand, and may name the folder."""
+    named = (
+        given
+        or click.get_current_context().find_root().params.get("config")
+        or os.environ.get("AUTHSERVER_CONFIG")
+    )
+    path = Path(named or CONFIG_NAME)
+    if not named and not path.exists():
+        raise UserError(
+            f"No {CONFIG_NAME} here. Pass --config, set AUTHSERVER_CONFIG, or run `authserver init`."
+        )
+    return path / CONFIG_NAME if path.is_dir() else path
+
+
+@contextmanager
+def naming_database_faults() -> Iterator[None]:
+    """The operator, unlike a client, is told the cause."""
+    try:
+        yield
+    except DatabaseFault as fault:
+        raise UserError(f"The database (database_url) is not available: {fault.reason}") from None
+
+
+def with_server(*, any_schema: bool = False) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Adds `--config` to a command, and passes it the `Server` as its first argument."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @click.option("--config", type=click.Path(path_type=Path), help="Default: $AUTHSERVER_CONFIG.")
+        @functools.wraps(command)
+        def run(config: Path | None, **arguments: Any) -> None:
+            server = Server.open(load_settings(config_path(config)))
+            try:
+                with naming_database_faults():
+                    if not any_schema:
+                        require_current_schema(server.db)
+                    command(server, **arguments)
+            finally:
+                server.db.close()
+
+        return run
+
+    return decorate

@@ -1,0 +1,1 @@
+"""Who the user is: passwords, browser sessions, second factors and upstream login."""

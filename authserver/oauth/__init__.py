@@ -1,0 +1,1 @@
+"""The protocol, on Authlib: one module for each grant or endpoint."""

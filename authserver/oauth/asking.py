@@ -1,0 +1,110 @@
+"""What a request for access amounts to: which of its scopes count, and at which resources."""
+
+import logging
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from authlib.oauth2.rfc6749 import InvalidRequestError, InvalidScopeError
+
+from authserver.oauth.errors import InvalidTargetError, naming, printable
+from authserver.oauth.http import Call
+from authserver.oauth.params import Params
+from authserver.permissions.catalogue import Catalogue, Resource, scopes_of
+from authserver.permissions.catalogue_file import OPENID, USERINFO
+from authserver.permissions.effective import client_ceiling, default_scopes, open_resources
+from authserver.permissions.levels import OFFLINE_ACCESS, Scopes
+from authserver.secret import new_id
+from authserver.store import counters
+from authserver.store.clients import Client
+from authserver.store.connections import Flow
+from authserver.store.requests import AccessRequest, Options
+
+log = logging.getLogger(__name__)
+
+_PROMPTS = frozenset({"none", "login", "consent", "select_account"})
+
+
+class Asked(NamedTuple):
+    requested: Scopes
+    """The names that the client sent, or its default scopes."""
+    named: frozenset[str]
+    """The URIs of the resources that it named."""
+    scopes: Scopes
+    """Those of `requested` that count."""
+    resources: tuple[Resource, ...]
+
+
+def understand(catalogue: Catalogue, client: Client, requested: Scopes, named: frozenset[str]) -> Asked:
+    scopes = requested & client_ceiling(catalogue, client.scopes)
+    resources = tuple(
+        resource
+        for resource in open_resources(catalogue, client.scopes)
+        if resource.uri in named
+        or (not named and not resource.scopes.isdisjoint(scopes))
+        or (resource.name == USERINFO and OPENID in scopes)
+    )
+    return Asked(requested, named, scopes & scopes_of(resources), resources)
+
+
+def read_asked(catalogue: Catalogue, client: Client, params: Params) -> Asked:
+    allowed = {resource.uri for resource in open_resources(catalogue, client.scopes)}
+    named = resource_uris(catalogue, params.resources, allowed, "is unknown, or is closed to this client")
+    sent = params.scopes
+    asked = understand(catalogue, client, sent or default_scopes(catalogue, client.scopes), named)
+    if not asked.scopes:
+        names = f": {naming(sent)}" if sent else ""
+        raise InvalidScopeError(f"This client can have none of the requested scopes here{names}.")
+    if left_out := sent - asked.scopes - {OFFLINE_ACCESS}:
+        log.info("left out scopes that client %s cannot have: %s", printable(client.id), naming(left_out))
+    return asked if sent else asked._replace(requested=asked.scopes)
+
+
+def resource_uris(
+    catalogue: Catalogue, sent: Iterable[str], allowed: Iterable[str], problem: str
+) -> frozenset[str]:
+    """The catalogue's spelling of each `resource` parameter."""
+    found = set()
+    for uri in sent:
+        resource = catalogue.resource_at(uri)
+        if resource is None or resource.uri not in allowed:
+            raise InvalidTargetError(f"The resource {printable(uri)} {problem}.")
+        found.add(resource.uri)
+    return frozenset(found)
+
+
+def read_options(params: Params) -> Options:
+    """The parameters that both flows share."""
+    prompts = set(params.get("prompt", "").lower().split())
+    if unknown := prompts - _PROMPTS:
+        raise InvalidRequestError(f"Unknown prompt: {naming(unknown)}.")
+    if "none" in prompts and len(prompts) > 1:
+        raise InvalidRequestError("prompt=none cannot be combined with another prompt.")
+    return Options(
+        nonce=params.get("nonce"),
+        prompt=" ".join(sorted(prompts)),
+        max_age=params.seconds("max_age"),
+        grant_id=params.get("grant_id", "").strip() or None,
+        include_granted_scopes=params.get("include_granted_scopes", "").strip().lower() == "true",
+    )
+
+
+def new_request(call: Call, client: Client, params: Params, flow: Flow, options: Options) -> AccessRequest:
+    """A valid request, counted against its sender's rate and ready to store."""
+    server = call.server
+    with server.db.read() as tx:
+        asked = read_asked(server.catalogues.current(tx), client, params)
+    rate = server.settings.limits.authorization_per_address
+    counters.spend(server.db, [server.quota(rate, "authorization", counters.network_of(call.ip))])
+    now, lifetimes = server.clock(), server.settings.lifetimes
+    return AccessRequest(
+        id=new_id("req"),
+        client_id=client.id,
+        flow=flow,
+        requested=asked.requested,
+        resources=asked.named,
+        options=options,
+        ip=call.ip,
+        user_agent=printable(call.user_agent, 200),
+        created_at=now,
+        expires_at=now + (lifetimes.device_code if flow is Flow.DEVICE else lifetimes.consent_page),
+    )

@@ -1,0 +1,32 @@
+"""Authorization server metadata (RFC 8414)."""
+
+from typing import Any
+
+from authserver.oauth.client_auth import auth_metadata
+from authserver.oauth.endpoints import endpoint_modules
+from authserver.oauth.http import Call, Reply, Route
+from authserver.permissions.levels import OFFLINE_ACCESS
+
+
+def discovery(call: Call) -> Reply:
+    server = call.server
+    with server.db.read() as tx:
+        catalogue = server.catalogues.current(tx)
+    document: dict[str, Any] = {
+        "issuer": server.settings.issuer,
+        "authorization_endpoint": server.url("/oauth2/auth"),
+        "scopes_supported": [*catalogue.scopes, OFFLINE_ACCESS],
+        "response_types_supported": ["code"],
+        "response_modes_supported": ["query"],
+        "code_challenge_methods_supported": ["S256"],
+        "prompt_values_supported": ["none", "login", "consent", "select_account"],
+        "authorization_response_iss_parameter_supported": True,
+        **auth_metadata(),
+    }
+    for module in endpoint_modules():
+        if hasattr(module, "metadata"):
+            document.update(module.metadata(server, catalogue))
+    return Reply.json(document)
+
+
+ROUTES = [Route("/.well-known/oauth-authorization-server", ("GET",), discovery, cors=True)]

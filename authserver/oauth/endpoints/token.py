@@ -1,0 +1,49 @@
+"""The token endpoint (RFC 6749 §3.2). Each request is one transaction: a loser leaves nothing behind."""
+
+from typing import Any
+
+from authlib.oauth2 import OAuth2Error
+
+from authserver.oauth.grants.authorization_code import AuthorizationCodeGrant, S256Only
+from authserver.oauth.grants.client_credentials import ClientCredentialsGrant
+from authserver.oauth.grants.device_code import DeviceCodeGrant
+from authserver.oauth.grants.refresh_token import RefreshTokenGrant
+from authserver.oauth.grants.token_exchange import TokenExchangeGrant
+from authserver.oauth.http import Call, Reply, Route
+from authserver.oauth.provider import Provider, Request
+from authserver.oauth.task_limits import DETAILS_TYPE
+from authserver.permissions.catalogue import Catalogue
+from authserver.server import Server
+from authserver.store.clients import GrantType
+
+PATH = "/oauth2/token"
+_GRANT_TYPES = [grant_type.value for grant_type in GrantType]
+
+_provider = Provider()
+_provider.register_grant(RefreshTokenGrant)
+_provider.register_grant(ClientCredentialsGrant)
+_provider.register_grant(DeviceCodeGrant)
+_provider.register_grant(AuthorizationCodeGrant, [S256Only()])
+_provider.register_grant(TokenExchangeGrant)
+
+
+def token(call: Call) -> Reply:
+    with Request(call, call.form()) as request:
+        if request.params.require("grant_type") not in _GRANT_TYPES:
+            raise OAuth2Error(
+                f"grant_type must be one of: {' '.join(_GRANT_TYPES)}", error="unsupported_grant_type"
+            )
+        grant = _provider.get_token_grant(request)
+        grant.validate_token_request()
+        return Reply.json(grant.create_token_response().body)
+
+
+def metadata(server: Server, catalogue: Catalogue) -> dict[str, Any]:
+    return {
+        "token_endpoint": server.url(PATH),
+        "grant_types_supported": _GRANT_TYPES,
+        "authorization_details_types_supported": [DETAILS_TYPE],
+    }
+
+
+ROUTES = [Route(PATH, ("POST",), token, cors=True)]

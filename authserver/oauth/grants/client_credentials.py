@@ -1,0 +1,93 @@
+"""The client credentials grant (RFC 6749 §4.4). A service's tokens share one connection."""
+
+from typing import Any
+
+from authlib.oauth2.rfc6749 import UnauthorizedClientError, grants
+from authlib.oauth2.rfc6749.responses import JsonResponse
+
+from authserver.oauth import client_auth
+from authserver.oauth.asking import read_asked
+from authserver.oauth.errors import printable
+from authserver.oauth.issuing import Source, issue
+from authserver.oauth.provider import OAuthClient, Request
+from authserver.permissions.catalogue import Catalogue
+from authserver.permissions.effective import client_ceiling
+from authserver.permissions.levels import Permissions
+from authserver.secret import new_id
+from authserver.store import accounts, clients, connections, services, standing
+from authserver.store.connections import Connection, Flow
+from authserver.store.services import ServiceConnection
+
+
+class ClientCredentialsGrant(grants.ClientCredentialsGrant[OAuthClient, Any]):
+    request: Request
+
+    def create_token_response(self) -> JsonResponse:
+        request = self.request
+        server, tx = request.server, request.tx
+        found = services.newest_connection(tx, request.app)
+        catalogue = (
+            server.catalogues.version(tx, found.catalogue_version) if found else server.catalogues.current(tx)
+        )
+        asked = read_asked(catalogue, request.app, request.params)
+        audience = frozenset(resource.uri for resource in asked.resources)
+        wanted = catalogue.with_implied(asked.scopes)
+        if not (
+            found
+            and wanted <= found.permissions.allowed
+            and audience <= found.audience
+            and found.live_until > tx.now + server.settings.lifetimes.access_token
+        ):
+            found = _connect(request, catalogue)
+        if found is None or found.standing is None:
+            raise UnauthorizedClientError("This service is blocked, or is no longer a member of its account.")
+        source = Source(
+            catalogue,
+            found.id,
+            found.permissions,
+            found.standing,
+            Permissions.of(wanted),
+            audience,
+            asked.requested,
+            found.live_until,
+        )
+        return JsonResponse(issue(request, source))
+
+
+def _connect(request: Request, catalogue: Catalogue) -> ServiceConnection | None:
+    """A connection with all that the client may have. Its tokens are as narrow as each request."""
+    tx = request.tx
+    client = clients.lock(tx, request.app.id)
+    if client is None or client.service_user_id is None:
+        return None
+    client_auth.verify(client_auth.presented_by(request.call, request.params), client.credentials, tx.now)
+    memberships = accounts.memberships_of(tx, client.service_user_id)
+    if not memberships:
+        return None
+    scopes = client_ceiling(catalogue, client.scopes)
+    until = tx.now + request.server.settings.lifetimes.connection
+    connection = Connection(
+        audience=frozenset(it.uri for it in catalogue.resources.values() if it.scopes & scopes),
+        permissions=Permissions.of(scopes),
+        requested=scopes,
+        id=new_id("con"),
+        user_id=client.service_user_id,
+        client_id=client.id,
+        account_id=memberships[0].account.id,
+        flow=Flow.SERVICE,
+        created_at=tx.now,
+        started_at=tx.now,
+        expires_at=until,
+        live_until=until,
+        ended_at=None,
+        auth_time=tx.now,
+        amr="",
+        ip=request.call.ip,
+        user_agent=printable(request.call.user_agent, 200),
+    )
+    connections.add(tx, connection)
+    connections.record(tx, "service_login", request.actor, connection, allowed=scopes)
+    current = standing.of_connection(tx, connection.id)
+    return ServiceConnection(
+        connection.id, until, catalogue.version, connection.permissions, connection.audience, current
+    )

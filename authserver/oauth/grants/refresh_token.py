@@ -1,0 +1,48 @@
+"""The refresh grant (RFC 6749 §6)."""
+
+from dataclasses import replace
+from typing import Any
+
+from authlib.oauth2.rfc6749 import InvalidGrantError, InvalidScopeError, UnauthorizedClientError, grants
+from authlib.oauth2.rfc6749.responses import JsonResponse
+
+from authserver.oauth import rotation
+from authserver.oauth.errors import naming
+from authserver.oauth.issuing import issue
+from authserver.oauth.provider import OAuthClient, Request
+from authserver.permissions.levels import OFFLINE_ACCESS
+from authserver.store.refresh_tokens import RefreshToken
+
+
+def require_refresh_token(request: Request, token: str) -> RefreshToken:
+    found = rotation.present(request, token)
+    if found is None:
+        # If it was a replay, the end of the connection must stand although the request fails.
+        request.tx.commit()
+        raise InvalidGrantError("The refresh token is unknown, or its connection has ended. Log in again.")
+    return found
+
+
+class RefreshTokenGrant(grants.RefreshTokenGrant[OAuthClient, Any, Any]):
+    request: Request
+
+    def validate_token_request(self) -> None:
+        # Authlib's version would refuse a scope that the user declined, and clients do send those again.
+        if not self.authenticate_token_endpoint_client().check_grant_type(self.GRANT_TYPE):
+            raise UnauthorizedClientError("This client is not registered for refresh tokens.")
+        self.request.refresh_token = require_refresh_token(
+            self.request, self.request.params.require("refresh_token")
+        )
+
+    def create_token_response(self) -> JsonResponse:
+        request, found = self.request, self.request.refresh_token
+        source = rotation.source_of(request, found)
+        if sent := request.params.scopes:
+            if never := sent - source.requested - source.permissions.reach - {OFFLINE_ACCESS}:
+                raise InvalidScopeError(f"These scopes were never requested for this login: {naming(never)}.")
+            # A narrower request narrows this access token, and must not shrink the refresh token.
+            narrower = source.permissions.only(source.catalogue.with_implied(sent))
+            source = replace(source, permissions=narrower, requested=sent)
+        response = issue(request, source)
+        response["refresh_token"] = rotation.rotate(request, request.params["refresh_token"], found)
+        return JsonResponse(response)

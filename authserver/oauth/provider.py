@@ -1,0 +1,104 @@
+"""Joins Authlib's framework-neutral core to our requests, clients and transactions."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
+
+from authlib.oauth2.rfc6749 import AuthorizationServer, ClientMixin, OAuth2Request
+from authlib.oauth2.rfc6749.requests import BasicOAuth2Payload
+from pydantic_core import to_json
+
+from authserver.oauth import client_auth
+from authserver.oauth.http import Call, Reply
+from authserver.oauth.params import Params
+from authserver.oauth.redirect_uris import is_registered
+from authserver.store.audit import Actor
+from authserver.store.clients import Client, GrantType
+from authserver.store.database import Tx
+
+# At DEBUG, Authlib logs whole tokens.
+logging.getLogger("authlib").setLevel(logging.INFO)
+
+
+class OAuthClient(ClientMixin):
+    def __init__(self, record: Client) -> None:
+        self.record = record
+
+    def get_client_id(self) -> str:
+        return self.record.id
+
+    def get_default_redirect_uri(self) -> str | None:
+        # RFC 6749 §3.1.2.3: with several registered, the request must choose.
+        return self.record.redirect_uris[0] if len(self.record.redirect_uris) == 1 else None
+
+    def check_redirect_uri(self, redirect_uri: str) -> bool:
+        return is_registered(redirect_uri, self.record.redirect_uris)
+
+    def get_allowed_scope(self, scope: str | None) -> str:
+        """Scopes depend on the catalogue and the resources too, so `asking` checks them."""
+        return scope or ""
+
+    def check_response_type(self, response_type: str) -> bool:
+        return response_type == "code" and GrantType.AUTHORIZATION_CODE in self.record.grant_types
+
+    def check_grant_type(self, grant_type: str) -> bool:
+        return grant_type in self.record.grant_types
+
+
+class Request(OAuth2Request[OAuthClient, Any]):
+    """As a context manager it is one transaction, begun at first use and rolled back on any error."""
+
+    def __init__(self, call: Call, params: Params) -> None:
+        super().__init__("POST", call.server.settings.issuer)
+        self.call = call
+        self.server = call.server
+        self.params = params
+        self.payload = BasicOAuth2Payload(params)
+        self._stack = ExitStack()
+
+    @property
+    def form(self) -> Mapping[str, str]:
+        return self.params
+
+    @property
+    def app(self) -> Client:
+        record: Client = self.client.record
+        return record
+
+    @property
+    def actor(self) -> Actor:
+        return Actor.client(self.app.id, self.call.ip)
+
+    @cached_property
+    def tx(self) -> Tx:
+        return self._stack.enter_context(self.server.db.write())
+
+    def __enter__(self) -> "Request":
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._stack.__exit__(*failure)
+
+
+class Provider(AuthorizationServer[OAuthClient, Any, Reply]):
+    """Holds no state: what a request needs travels in its `Request`."""
+
+    def authenticate_client(
+        self, request: OAuth2Request[OAuthClient, Any], methods: Sequence[str], endpoint: str = "token"
+    ) -> OAuthClient:
+        assert isinstance(request, Request)
+        request.client = client = OAuthClient(client_auth.authenticate(request.call, request.params))
+        return client
+
+    def create_oauth2_request(self, request: Request) -> Request:
+        return request
+
+    def handle_response(
+        self, status: int | None, body: dict[str, Any] | str | None, headers: list[tuple[str, str]]
+    ) -> Reply:
+        return Reply(to_json(body), status or 200, headers)
+
+    def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
+        """Nothing listens."""

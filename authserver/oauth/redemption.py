@@ -1,0 +1,98 @@
+"""Turns an approved request into tokens, the same way in both flows."""
+
+from dataclasses import replace
+from typing import Any
+
+from authlib.oauth2.rfc6749 import InvalidGrantError
+
+from authserver.oauth import rotation
+from authserver.oauth.issuing import Source, issue
+from authserver.oauth.provider import Request
+from authserver.secret import new_id
+from authserver.store import connections, refresh_tokens, requests, standing
+from authserver.store.clients import GrantType
+from authserver.store.connections import Connection
+from authserver.store.refresh_tokens import Chain, RefreshToken
+from authserver.store.requests import Answer, Code, Status
+
+_ENDED = "The access that was approved has since been revoked or has expired."
+
+
+def redeem(request: Request, code: Code) -> dict[str, Any] | None:
+    """The token response, or None if the request was already redeemed."""
+    tx, answer = request.tx, code.request.answer
+    if not requests.redeem(tx, code):
+        return None
+    assert answer is not None and answer.connection_id is not None
+    approved = connections.get(tx, answer.connection_id, lock=True)
+    if approved is None or not approved.is_live(tx.now):
+        raise InvalidGrantError(_ENDED)
+    proof = request.params.get("existing_grant")
+    held = rotation.present(request, proof) if proof and answer.extends else None
+    if held is not None and held.connection.id == answer.extends:
+        requests.settle(
+            tx, code.request.id, Status.REDEEMED, replace(answer, connection_id=held.connection.id)
+        )
+        return _widen(request, answer, approved, request.params["existing_grant"], held)
+    if answer.extends:
+        connections.record(tx, "consent", request.actor, approved, allowed=approved.permissions.usable)
+    return _start(request, code, answer, approved)
+
+
+def _start(request: Request, code: Code, answer: Answer, connection: Connection) -> dict[str, Any]:
+    server, tx = request.server, request.tx
+    until = rotation.live_until(server, connection, tx.now)
+    connections.save(tx, replace(connection, started_at=connection.started_at or tx.now, live_until=until))
+    current = standing.of_connection(tx, connection.id)
+    if current is None:
+        raise InvalidGrantError(_ENDED)
+    requested = code.request.requested if answer.reused else connection.requested
+    permissions = answer.permissions & connection.permissions
+    catalogue = server.catalogues.current(tx)
+    response = issue(
+        request,
+        Source(
+            catalogue,
+            connection.id,
+            connection.permissions,
+            current,
+            permissions,
+            connection.audience,
+            requested,
+            until,
+        ),
+    )
+    if GrantType.REFRESH_TOKEN in request.app.grant_types:
+        chain = Chain(new_id("chn"), connection.id, connection.audience, permissions, requested)
+        response["refresh_token"] = rotation.start_chain(tx, chain)
+    return response
+
+
+def _widen(
+    request: Request, answer: Answer, approved: Connection, proof: str, held: RefreshToken
+) -> dict[str, Any]:
+    """Only this chain and its new access token gain. Other tokens keep what they were issued with."""
+    tx, old = request.tx, held.connection
+    connections.save(tx, replace(approved, ended_at=tx.now))
+    connection = replace(
+        old,
+        permissions=old.permissions | answer.raised,
+        audience=old.audience | approved.audience,
+        requested=old.requested | approved.requested,
+        expires_at=approved.expires_at,
+        auth_time=approved.auth_time,
+        amr=approved.amr,
+    )
+    chain = replace(
+        held.chain,
+        permissions=(held.chain.permissions | answer.permissions) & connection.permissions,
+        audience=held.chain.audience | approved.audience,
+        requested=held.chain.requested | approved.requested,
+    )
+    connections.save(tx, connection)
+    refresh_tokens.save_chain(tx, chain)
+    connections.record(tx, "widening", request.actor, connection, added=answer.raised.usable)
+    held = replace(held, connection=connection, chain=chain)
+    return issue(request, rotation.source_of(request, held)) | {
+        "refresh_token": rotation.rotate(request, proof, held)
+    }

@@ -1,0 +1,39 @@
+"""Who may ask about tokens, and for which resources."""
+
+from authlib.oauth2.rfc6749 import UnauthorizedClientError
+
+from authserver.oauth import client_auth
+from authserver.oauth.errors import InvalidTargetError, printable
+from authserver.oauth.http import Call
+from authserver.oauth.params import Params
+from authserver.permissions.catalogue import Catalogue, Resource
+from authserver.store.clients import AuthMethod, Client, Credentials
+
+
+def require_resource_server(credentials: Credentials, introspects: frozenset[str]) -> None:
+    if credentials.auth_method == AuthMethod.NONE:
+        raise client_auth.refused("A public client cannot ask about tokens.")
+    if not introspects:
+        raise UnauthorizedClientError("This client is not a resource server.", status_code=403)
+
+
+def authenticate_resource_server(call: Call) -> Client:
+    """For the JSON endpoints, which take HTTP Basic."""
+    client = client_auth.authenticate(call, Params())
+    require_resource_server(client.credentials, client.introspects)
+    return client
+
+
+def own_resources(
+    catalogue: Catalogue, introspects: frozenset[str], named: tuple[str, ...]
+) -> tuple[Resource, ...]:
+    """The resources that a credential speaks for, or those of them that the request names."""
+    if not named:
+        return tuple(catalogue.resources[name] for name in sorted(introspects) if name in catalogue.resources)
+    found = {}
+    for uri in named:
+        resource = catalogue.resource_at(uri)
+        if resource is None or resource.name not in introspects:
+            raise InvalidTargetError(f"These credentials are not for the resource {printable(uri)}.")
+        found[resource.name] = resource
+    return tuple(found.values())

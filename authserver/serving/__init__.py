@@ -1,0 +1,1 @@
+"""The running process: the WSGI front door, background jobs and Granian."""

@@ -1,0 +1,7 @@
+"""The [approvals] table."""
+
+from authserver.tomlfile import Section
+
+
+class Approvals(Section):
+    pass

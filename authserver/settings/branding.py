@@ -1,0 +1,7 @@
+"""The [branding] table."""
+
+from authserver.tomlfile import Section
+
+
+class Branding(Section):
+    pass

@@ -1,0 +1,7 @@
+"""The [login] table."""
+
+from authserver.tomlfile import Section
+
+
+class Login(Section):
+    pass

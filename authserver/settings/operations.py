@@ -1,0 +1,7 @@
+"""The [operations] table."""
+
+from authserver.tomlfile import Section
+
+
+class Operations(Section):
+    pass

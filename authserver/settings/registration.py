@@ -1,0 +1,7 @@
+"""The [registration] table."""
+
+from authserver.tomlfile import Section
+
+
+class Registration(Section):
+    pass

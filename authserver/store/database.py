@@ -1,0 +1,172 @@
+"""Connections and transactions. Any fault of the database leaves here as `Unavailable`."""
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from sqlalchemy import URL, Connection, CursorResult, Executable, Row
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from authserver.clock import Clock
+from authserver.errors import Conflict, Unavailable
+from authserver.store.engines import LOCK_WAIT_SECONDS, make_engine
+from authserver.store.statement import Statement
+
+log = logging.getLogger(__name__)
+
+
+class Tx:
+    """One connection, lent to one thread by `Database.read` or `Database.write`."""
+
+    def __init__(self, database: "Database", connection: Connection) -> None:
+        self.database = database
+        self.connection = connection
+        self.dialect = connection.dialect
+        self.now = 0
+        self.in_transaction = False
+        self.cursor: Any = connection.connection.cursor()
+
+    def execute(self, clause: Executable, values: Any = None) -> CursorResult[*tuple[Any, ...]]:
+        return self.connection.execute(clause, values)
+
+    def first(self, clause: Executable) -> Row[*tuple[Any, ...]] | None:
+        rows = self.all(clause)
+        return rows[0] if rows else None
+
+    def all(self, clause: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
+        return self.connection.execute(clause).all()
+
+    def run(self, statement: Statement, values: dict[str, Any]) -> int:
+        """Run a compiled statement, and return how many rows it changed."""
+        sql, literals = statement.compiled(self.dialect)
+        self.cursor.execute(sql, literals | values if literals else values)
+        changed: int = self.cursor.rowcount
+        return changed
+
+    def fetch(self, statement: Statement, values: dict[str, Any]) -> tuple[Any, ...] | None:
+        """The first row of a compiled statement."""
+        self.run(statement, values)
+        rows = self.cursor.fetchall()
+        return rows[0] if rows else None
+
+    def commit(self) -> None:
+        """Keep what was written so far, although the request is about to fail."""
+        if self.in_transaction:
+            self.cursor.execute("COMMIT")
+            self.in_transaction = False
+
+
+class Database:
+    def __init__(self, url: URL, clock: Clock) -> None:
+        self.url = url
+        self.clock = clock
+        self.engine = make_engine(url)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self._driver = self.engine.dialect.loaded_dbapi
+        # A list is pool enough: the server's threads bound its size, and a checkout costs no lock.
+        self._idle: list[Tx] = []
+        # SQLite's own wait for its write lock sleeps in growing steps, so writers queue here first.
+        self._sqlite_writer = threading.Lock()
+
+    def read(self) -> "_Lease":
+        """Each statement sees all that was committed before it."""
+        return _Lease(self)
+
+    @contextmanager
+    def write(self, *, durable: bool = True) -> Iterator[Tx]:
+        """One transaction. `durable=False` skips the wait for the disk, for counts that may be lost."""
+        with self._turn_to_write(), self.read() as tx:
+            if self.is_sqlite:
+                tx.cursor.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            tx.cursor.execute("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            tx.in_transaction = True
+            if not (durable or self.is_sqlite):
+                tx.cursor.execute("SET LOCAL synchronous_commit = off")
+            tx.now = self.clock()
+            yield tx
+            tx.commit()
+
+    def close(self) -> None:
+        """Close the idle connections. The database opens new ones when it is next used."""
+        with suppress(IndexError):
+            while True:
+                self._discard(self._idle.pop())
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        if not self.is_sqlite:
+            yield
+            return
+        if not self._sqlite_writer.acquire(timeout=LOCK_WAIT_SECONDS):
+            raise Unavailable("The database is busy. Try again in a moment.")
+        try:
+            yield
+        finally:
+            self._sqlite_writer.release()
+
+    def _take(self) -> Tx:
+        try:
+            tx = self._idle.pop()
+        except IndexError:
+            try:
+                tx = Tx(self, self.engine.connect())
+            except (DBAPIError, self._driver.Error) as error:
+                raise self._fault(error) from error
+        tx.now = self.clock()
+        return tx
+
+    def _give_back(self, tx: Tx, error: BaseException | None) -> None:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        clash = isinstance(cause, self._driver.IntegrityError)
+        if isinstance(cause, self._driver.Error) and not clash:
+            self._discard(tx)
+            # After a restart of PostgreSQL the idle connections are dead too.
+            self.close()
+            raise self._fault(cause) from error
+        try:
+            if tx.in_transaction:
+                tx.in_transaction = False
+                tx.cursor.execute("ROLLBACK")
+            self._idle.append(tx)
+        except self._driver.Error:
+            self._discard(tx)
+        if clash:
+            raise Conflict("Something else changed the same record just now. Try again.") from error
+
+    def _discard(self, tx: Tx) -> None:
+        with suppress(SQLAlchemyError, self._driver.Error):
+            tx.cursor.close()
+        with suppress(SQLAlchemyError, self._driver.Error):
+            tx.connection.close()
+
+    def _fault(self, error: BaseException) -> Unavailable:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        # Only the first line: PostgreSQL's details can quote the values of a row.
+        reason = str(cause).partition("\n")[0]
+        log.error("database fault: %s", reason)
+        return DatabaseFault(reason)
+
+
+class DatabaseFault(Unavailable):
+    def __init__(self, reason: str) -> None:
+        super().__init__("The database is not available. Try again in a moment.")
+        self.reason = reason
+        """For the operator. It may name hosts and files, so no reply carries it."""
+
+
+class _Lease:
+    """A class, because a generator-based context manager would be a few percent of an introspection."""
+
+    __slots__ = ("_database", "_tx")
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def __enter__(self) -> Tx:
+        self._tx = self._database._take()
+        return self._tx
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._database._give_back(self._tx, error)

@@ -1,0 +1,42 @@
+"""Each user's last decision about a client in an account, from which the next consent page starts."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from authserver.permissions.levels import NOTHING, Permissions
+from authserver.store.database import Tx
+from authserver.store.encoding import dump_permissions, load_permissions
+from authserver.store.statement import upsert
+from authserver.store.tables.grants import decisions
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    permissions: Permissions = NOTHING
+    lasts: int | None = None
+    decided_at: int = 0
+
+
+def by_account(tx: Tx, user_id: str, client_id: str) -> dict[str, Decision]:
+    rows = tx.all(select(decisions).where(decisions.c.user_id == user_id, decisions.c.client_id == client_id))
+    return {
+        row.account_id: Decision(load_permissions(row.permissions), row.lasts, row.decided_at) for row in rows
+    }
+
+
+def remember(
+    tx: Tx, user_id: str, client_id: str, account_id: str, choice: Permissions, lasts: int | None = None
+) -> None:
+    """Scopes that the choice does not speak of keep their earlier answer."""
+    last = by_account(tx, user_id, client_id).get(account_id, Decision())
+    values = {
+        "permissions": dump_permissions(last.permissions.overridden_by(choice)),
+        "lasts": lasts or last.lasts,
+        "decided_at": tx.now,
+    }
+    tx.execute(
+        upsert(tx.dialect, decisions)
+        .values(user_id=user_id, client_id=client_id, account_id=account_id, **values)
+        .on_conflict_do_update(index_elements=["user_id", "client_id", "account_id"], set_=values)
+    )

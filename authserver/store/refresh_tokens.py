@@ -1,0 +1,121 @@
+"""Refresh tokens, and the chains that they form."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import bindparam, insert, select, update
+
+from authserver.permissions.levels import Permissions, Scopes, join_scopes
+from authserver.store.catalogues import CURRENT_VERSION
+from authserver.store.connections import CONNECTION_COLUMNS, Connection, connection_from
+from authserver.store.database import Tx
+from authserver.store.encoding import dump_permissions, load_permissions, load_set
+from authserver.store.standing import (
+    IN_GOOD_STANDING,
+    STANDING_COLUMNS,
+    Standing,
+    standing_from,
+    with_standing,
+)
+from authserver.store.statement import Statement
+from authserver.store.tables.grants import chains, connections, refresh_tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """What a line of refresh tokens was issued with. One connection can have several."""
+
+    id: str
+    connection_id: str
+    audience: frozenset[str]
+    permissions: Permissions
+    requested: Scopes
+
+
+@dataclass(frozen=True, slots=True)
+class RefreshToken:
+    digest: bytes
+    generation: int
+    used_at: int | None
+    chain: Chain
+    connection: Connection
+    standing: Standing | None
+    """None if the connection can do nothing now."""
+    catalogue_version: int | None
+
+
+_LOCK = Statement(
+    select(
+        refresh_tokens.c.generation,
+        refresh_tokens.c.used_at,
+        chains.c.id,
+        chains.c.audience,
+        chains.c.permissions,
+        chains.c.requested,
+        CURRENT_VERSION,
+        *CONNECTION_COLUMNS,
+        *STANDING_COLUMNS,
+    )
+    .select_from(with_standing(refresh_tokens.join(chains).join(connections)))
+    .where(refresh_tokens.c.digest == bindparam("digest"), IN_GOOD_STANDING)
+    .with_for_update(of=connections, key_share=True)
+)
+_SPEND = Statement(
+    update(refresh_tokens)
+    .where(refresh_tokens.c.digest == bindparam("spent"), refresh_tokens.c.used_at.is_(None))
+    .values(used_at=bindparam("now"))
+)
+_ADD = Statement(insert(refresh_tokens))
+
+
+def lock(tx: Tx, digest: bytes) -> RefreshToken | None:
+    """A token of a live connection, spent or not, with that connection locked."""
+    row = tx.fetch(_LOCK, {"digest": digest, "now": tx.now})
+    if row is None:
+        return None
+    generation, used_at, chain_id, audience, permissions, requested, version, *rest = row
+    connection = connection_from(rest[: len(CONNECTION_COLUMNS)])
+    chain = Chain(
+        chain_id, connection.id, load_set(audience), load_permissions(permissions), load_set(requested)
+    )
+    standing = standing_from(*rest[len(CONNECTION_COLUMNS) :])
+    return RefreshToken(digest, generation, used_at, chain, connection, standing, version)
+
+
+def connection_id_of(tx: Tx, digest: bytes) -> str | None:
+    query = select(chains.c.connection_id).join_from(refresh_tokens, chains)
+    return tx.execute(query.where(refresh_tokens.c.digest == digest)).scalar()
+
+
+def spend(tx: Tx, digest: bytes) -> bool:
+    """True for exactly one caller."""
+    return tx.run(_SPEND, {"spent": digest, "now": tx.now}) == 1
+
+
+def add(tx: Tx, digest: bytes, chain_id: str, generation: int) -> None:
+    tx.run(_ADD, {"digest": digest, "chain_id": chain_id, "generation": generation, "used_at": None})
+
+
+def later_digests(tx: Tx, chain_id: str, generation: int) -> list[bytes]:
+    """The tokens that followed this generation, in order. The last is the chain's head."""
+    later = (refresh_tokens.c.chain_id == chain_id, refresh_tokens.c.generation > generation)
+    query = select(refresh_tokens.c.digest).where(*later).order_by(refresh_tokens.c.generation)
+    return list(tx.execute(query).scalars())
+
+
+def chain_values(chain: Chain) -> dict[str, Any]:
+    return {
+        "id": chain.id,
+        "connection_id": chain.connection_id,
+        "audience": join_scopes(chain.audience),
+        "permissions": dump_permissions(chain.permissions),
+        "requested": join_scopes(chain.requested),
+    }
+
+
+def add_chain(tx: Tx, chain: Chain) -> None:
+    tx.execute(insert(chains), chain_values(chain))
+
+
+def save_chain(tx: Tx, chain: Chain) -> None:
+    tx.execute(update(chains).where(chains.c.id == chain.id).values(chain_values(chain)))
