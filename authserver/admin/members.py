@@ -10,7 +10,14 @@ from authserver.store.users import User
 
 
 def set_role(
-    tx: Tx, catalogue: Catalogue, actor: Actor, user: User, account: Account, role_name: str
+    tx: Tx,
+    catalogue: Catalogue,
+    actor: Actor,
+    user: User,
+    account: Account,
+    role_name: str,
+    *,
+    even_last_admin: bool = False,
 ) -> None:
     """Adds the user to the account if need be."""
     role = catalogue.role_named(role_name)
@@ -18,19 +25,22 @@ def set_role(
     before = accounts.role_of(tx, user.id, account.id)
     if before == role.name:
         return
-    if not role.admin:
+    if not (role.admin or even_last_admin):
         keep_an_admin(tx, catalogue, user, account)
     accounts.set_role(tx, user.id, account.id, role.name)
     kind = "role_change" if before else "member_added"
     audit.record(tx, kind, actor, user_id=user.id, account_id=account.id, role=role.name, before=before)
 
 
-def remove_member(tx: Tx, catalogue: Catalogue, actor: Actor, user: User, account: Account) -> None:
+def remove_member(
+    tx: Tx, catalogue: Catalogue, actor: Actor, user: User, account: Account, *, even_last_admin: bool = False
+) -> None:
     """Their connections in the account end, so joining again brings no old token back."""
     accounts.lock(tx, account.id)
     if accounts.role_of(tx, user.id, account.id) is None:
         raise NotFound(f"{user.username} is not a member of {account.title}.")
-    keep_an_admin(tx, catalogue, user, account)
+    if not even_last_admin:
+        keep_an_admin(tx, catalogue, user, account)
     connections.end(tx, actor, "The member was removed", user_id=user.id, account_id=account.id)
     accounts.remove_member(tx, user.id, account.id)
     audit.record(tx, "member_removed", actor, user_id=user.id, account_id=account.id)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,3 +61,20 @@ def with_server(*, any_schema: bool = False) -> Callable[[Callable[..., None]], 
         return run
 
     return decorate
+
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask on a terminal.")
+account_option = click.option("--account", help="Needed when the server has more than one account.")
+
+
+def confirm_removal(what: str, yes: bool) -> None:
+    if not yes and sys.stdin.isatty():
+        click.confirm(f"Remove {what}?", abort=True)
+
+
+def read_stdin_line() -> str:
+    """One line, without the byte-order mark or line ending that an editor or a pipe adds."""
+    try:
+        return sys.stdin.buffer.readline(8192).decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise UserError("Standard input is not UTF-8.") from None

@@ -65,14 +65,19 @@ def lock(tx: Tx, account_id: str) -> None:
     tx.all(select(accounts.c.id).where(accounts.c.id == account_id).with_for_update(key_share=True))
 
 
+def memberships_by_user(tx: Tx, user_ids: Collection[str] | None = None) -> dict[str, list[Membership]]:
+    """For these users, or for all. Each user's oldest comes first."""
+    query = select(memberships.c.user_id, memberships.c.role, *_COLUMNS).join_from(memberships, accounts)
+    if user_ids is not None:
+        query = query.where(memberships.c.user_id.in_(user_ids))
+    found: dict[str, list[Membership]] = {}
+    for user_id, role, *account in tx.all(query.order_by(memberships.c.created_at, accounts.c.name_key)):
+        found.setdefault(user_id, []).append(Membership(Account(*account), role))
+    return found
+
+
 def memberships_of(tx: Tx, user_id: str) -> list[Membership]:
-    rows = tx.all(
-        select(memberships.c.role, *_COLUMNS)
-        .join_from(memberships, accounts)
-        .where(memberships.c.user_id == user_id)
-        .order_by(memberships.c.created_at, accounts.c.name_key)
-    )
-    return [Membership(Account(*row[1:]), row[0]) for row in rows]
+    return memberships_by_user(tx, [user_id]).get(user_id, [])
 
 
 def _membership(user_id: str, account_id: str) -> ColumnElement[bool]:

@@ -1,0 +1,77 @@
+"""Users and accounts that another system owns, brought in step with what it says."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from authserver.admin import members
+from authserver.admin.accounts import add_account
+from authserver.admin.users import add_user, clean_username
+from authserver.errors import Conflict
+from authserver.permissions.catalogue import Catalogue
+from authserver.store import accounts, audit, users
+from authserver.store.accounts import Account
+from authserver.store.audit import Actor
+from authserver.store.database import Tx
+from authserver.store.users import User
+from authserver.text import clean_line
+
+
+def upsert_account(tx: Tx, actor: Actor, name: str, title: str | None = None) -> Account:
+    account = accounts.named(tx, name)
+    if account is None:
+        return add_account(tx, actor, name, title)
+    # To a product these may be two tenants, and merging them would let one into the other.
+    if account.name != name.strip():
+        raise Conflict(
+            f"The account {account.name!r} differs from {name!r} only in spelling. Use one of them."
+        )
+    if title and (title := clean_line("account title", title)) != account.title:
+        accounts.change(tx, account.id, title=title)
+        audit.record(tx, "account_changed", actor, account_id=account.id, title=title)
+        return replace(account, title=title)
+    return account
+
+
+def upsert_user(
+    tx: Tx, actor: Actor, subject: str, username: str, name: str | None = None, email: str | None = None
+) -> User:
+    """The user is found by `subject` alone. A disabled user stays disabled."""
+    user = users.with_subject(tx, subject)
+    if user is None or user.service:
+        return add_user(tx, actor, username, None, name=name, email=email, subject=subject)
+    return update_profile(tx, actor, user, username, name, email)
+
+
+def update_profile(
+    tx: Tx, actor: Actor, user: User, username: str, name: str | None, email: str | None
+) -> User:
+    updated = replace(
+        user,
+        username=clean_username(username),
+        name=clean_line("name", name) if name else None,
+        email=clean_line("e-mail address", email, 254) if email else None,
+    )
+    if updated != user:
+        holder = users.named(tx, updated.username)
+        if holder and holder.id != user.id:
+            raise Conflict(f"The username {holder.username!r} belongs to another user.")
+        users.change(tx, user.id, username=updated.username, name=updated.name, email=updated.email)
+        audit.record(tx, "user_changed", actor, user_id=user.id, before=user.username)
+    return updated
+
+
+def sync_memberships(
+    tx: Tx, catalogue: Catalogue, actor: Actor, user: User, roles: Mapping[Account, str]
+) -> None:
+    """Make the user's memberships exactly these.
+
+    The other system has the last word, even on an account's last admin: refusing would leave someone with
+    a role that it has taken away.
+    """
+    held = {membership.account.id: membership for membership in accounts.memberships_of(tx, user.id)}
+    for account, role in sorted(roles.items(), key=lambda item: item[0].id):
+        before = held.pop(account.id, None)
+        if before is None or before.role != role:
+            members.set_role(tx, catalogue, actor, user, account, role, even_last_admin=True)
+    for membership in held.values():
+        members.remove_member(tx, catalogue, actor, user, membership.account, even_last_admin=True)

@@ -1,0 +1,165 @@
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from authserver.admin import clients as admin
+from authserver.admin.accounts import find_account
+from authserver.admin.descriptions import describe_client
+from authserver.cli.operator import account_option, confirm_removal, with_server, yes_option
+from authserver.cli.output import cell, json_option, print_record, print_table
+from authserver.permissions.catalogue import Catalogue
+from authserver.permissions.levels import Scopes, split_scopes
+from authserver.server import Server
+from authserver.settings.lifetimes import DAY
+from authserver.store import clients
+from authserver.store.audit import OPERATOR
+
+command = click.Group("client", help="Apps, services, and the credentials of resource servers.")
+
+
+def _names(values: Iterable[str], catalogue: Catalogue) -> Scopes:
+    """Separated by spaces or commas, unless the comma is part of a scope's name."""
+    words = split_scopes(" ".join(values))
+    return frozenset(
+        name for word in words for name in ([word] if word in catalogue.names else word.split(",")) if name
+    )
+
+
+def _editable_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--logo", type=click.Path(path_type=Path), help="An image for the consent page."),
+        click.option("--optional", multiple=True, metavar="SCOPES", help="Scopes that a user can untick."),
+        click.option(
+            "--required", multiple=True, metavar="SCOPES", help="Scopes that are locked if requested."
+        ),
+        click.option(
+            "--redirect-uri", "redirect_uris", multiple=True, metavar="URI", help="For the code flow."
+        ),
+        click.option("--name", help="What the consent page calls it."),
+    ):
+        function = option(function)
+    return function
+
+
+def _details(logo: Path | None) -> dict[str, Any]:
+    return {}
+
+
+@command.command()
+@click.argument("client_id")
+@_editable_options
+@click.option("--public", is_flag=True, help="It cannot keep a secret: a CLI, or a desktop or browser app.")
+@click.option("--device", is_flag=True, help="Give it the device flow.")
+@click.option("--service", is_flag=True, help="It acts for itself, with client credentials. Needs --role.")
+@click.option("--role", help="A service's role.")
+@account_option
+@click.option("--introspects", multiple=True, metavar="RESOURCE", help="It is this resource's server.")
+@click.option("--manages", is_flag=True, help="It may call the management API.")
+@json_option
+@with_server()
+def add(server: Server, client_id: str, as_json: bool, **given: Any) -> None:
+    """Register a client. Its secret is printed once."""
+    if given["service"] != bool(given["role"]) or (given["account"] and not given["service"]):
+        raise click.UsageError("--service needs --role, and --role and --account are only for a --service.")
+    with server.db.write() as tx:
+        catalogue = server.catalogues.current(tx)
+        new = admin.NewClient(
+            client_id,
+            **{key: given[key] for key in ("name", "public", "device", "redirect_uris", "manages")},
+            required=_names(given["required"], catalogue),
+            optional=_names(given["optional"], catalogue),
+            introspects=_names(given["introspects"], catalogue),
+            service=admin.Service(find_account(tx, given["account"]), given["role"])
+            if given["service"]
+            else None,
+            details=_details(given["logo"]),
+        )
+        client, secret = admin.add_client(tx, catalogue, OPERATOR, new)
+    print_record({**describe_client(client), **({"client_secret": secret} if secret else {})}, as_json)
+
+
+@command.command()
+@click.argument("client_id")
+@_editable_options
+@json_option
+@with_server()
+def edit(server: Server, client_id: str, as_json: bool, logo: Path | None, **given: Any) -> None:
+    """Replace the values given. Fewer scopes hold at once; more need a new consent."""
+    with server.db.write() as tx:
+        catalogue, client = server.catalogues.current(tx), admin.find_client(tx, client_id)
+        changes = {
+            key: _names(value, catalogue) if key in ("required", "optional") else value
+            for key, value in given.items()
+            if value
+        }
+        if logo:
+            changes["details"] = {**client.details, **_details(logo)}
+        if not changes:
+            raise click.UsageError("Give at least one option to change.")
+        client = admin.change_client(tx, catalogue, OPERATOR, client, **changes)
+    print_record(describe_client(client), as_json)
+
+
+@command.command("list")
+@json_option
+@with_server()
+def list_(server: Server, as_json: bool) -> None:
+    """List the clients."""
+    with server.db.read() as tx:
+        records = [describe_client(client) for client in clients.listed(tx)]
+    print_table(records, ("client_id", "name", "origin", "public", "introspects", "disabled"), as_json)
+
+
+@command.command("rotate-secret")
+@click.argument("client_id")
+@click.option(
+    "--overlap",
+    type=click.IntRange(0, 90 * DAY),
+    default=0,
+    metavar="SECONDS",
+    help="Keep the old secret working this long, and its service tokens until they expire.",
+)
+@json_option
+@with_server()
+def rotate_secret(server: Server, client_id: str, overlap: int, as_json: bool) -> None:
+    """Replace a client's secret, and end its service tokens."""
+    with server.db.write() as tx:
+        client = admin.find_client(tx, client_id)
+        secret = admin.rotate_secret(tx, OPERATOR, client, overlap)
+    print_record({"client_id": client.id, "client_secret": secret}, as_json)
+
+
+def _set_disabled(server: Server, client_id: str, disabled: bool) -> None:
+    with server.db.write() as tx:
+        admin.set_disabled(tx, OPERATOR, admin.find_client(tx, client_id), disabled)
+    click.echo(f"{'Disabled' if disabled else 'Enabled'} {cell(client_id)}.")
+
+
+@command.command()
+@click.argument("client_id")
+@with_server()
+def disable(server: Server, client_id: str) -> None:
+    """End a client's connections, and refuse its requests."""
+    _set_disabled(server, client_id, True)
+
+
+@command.command()
+@click.argument("client_id")
+@with_server()
+def enable(server: Server, client_id: str) -> None:
+    """Accept a disabled client again. Its old connections stay ended."""
+    _set_disabled(server, client_id, False)
+
+
+@command.command()
+@click.argument("client_id")
+@yes_option
+@with_server()
+def remove(server: Server, client_id: str, yes: bool) -> None:
+    """Remove a client with all its connections."""
+    confirm_removal(f"the client {client_id} with all its connections", yes)
+    with server.db.write() as tx:
+        admin.remove_client(tx, OPERATOR, admin.find_client(tx, client_id))
+    click.echo(f"Removed {cell(client_id)}.")

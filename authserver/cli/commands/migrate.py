@@ -1,0 +1,12 @@
+import click
+
+from authserver.cli.operator import with_server
+from authserver.server import Server
+from authserver.store.schema import migrate
+
+
+@click.command("migrate")
+@with_server(any_schema=True)
+def command(server: Server) -> None:
+    """Bring the database to this release's schema."""
+    click.echo("The database was migrated." if migrate(server.db) else "The database is up to date.")
