@@ -1,6 +1,6 @@
 """The guard for Starlette and FastAPI: `protect(app)`, then `@needs(...)` or `@public` on every route."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Unpack
 
 from starlette.applications import Starlette
@@ -34,13 +34,17 @@ def protect(
     """
     guard = AsyncGuard(Settings(**options))
     # Inside all middleware, so the guard sees the path that the router sees, and CORS covers refusals.
-    app.router.middleware_stack = GuardedRouter(app.router, guard, public_paths, scopes)
+    app.router.middleware_stack = GuardedRouter(app.router, guard, public_paths, lambda: scopes)
     return guard
 
 
 class GuardedRouter:
     def __init__(
-        self, router: Router, guard: AsyncGuard, public_paths: Collection[str], scopes: Collection[str]
+        self,
+        router: Router,
+        guard: AsyncGuard,
+        public_paths: Collection[str],
+        scopes: Callable[[], Collection[str]],
     ) -> None:
         self._router = router
         self._app = router.middleware_stack
@@ -53,7 +57,7 @@ class GuardedRouter:
         if scope["type"] == "lifespan":
             await self._lifespan(scope, receive, send)
         elif scope["path"] == settings.metadata_path and scope.get("method") in ("GET", "HEAD"):
-            metadata = settings.metadata({*scopes_of(endpoints(routes)), *self._scopes})
+            metadata = settings.metadata({*scopes_of(endpoints(routes)), *self._scopes()})
             await send_json(send, 200, METADATA_HEADERS, metadata)
         elif found := find_route(routes, scope):
             await self._guarded(found, scope, receive, send)

@@ -13,7 +13,10 @@ _INVALID_REQUEST = -32600
 _HEADER_MISMATCH = -32020
 
 _ENVELOPE = frozenset({"jsonrpc", "id", "method", "params", "result", "error"})
-_CHECKED_PARAMS = ("name", "uri", "arguments", "ref", "notifications", "resourceSubscriptions", "type")
+_CHECKED_PARAMS = {
+    key.casefold(): key
+    for key in ("name", "uri", "arguments", "ref", "notifications", "resourceSubscriptions", "type")
+}
 _META = "io.modelcontextprotocol/"
 _NAME_PARAM = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 
@@ -91,15 +94,13 @@ def parse_message(body: bytes, headers: Iterable[tuple[bytes, bytes]]) -> Messag
 def _refuse_keys_that_differ_in_case(message: Message) -> None:
     """Some decoders, Go's among them, ignore case, and would take "Name" for the "name" that was checked."""
     params = message.params
-    for members, expected in (
-        (params, _CHECKED_PARAMS),
-        (member(params, "ref"), _CHECKED_PARAMS),
-        (member(params, "notifications"), _CHECKED_PARAMS),
-        (message.arguments, ()),
-    ):
-        keys = {*members, *expected}
-        if len({key.casefold() for key in keys}) != len(keys):
-            raise BadMessage("A key differs only in letter case from another, or from one that MCP defines.")
+    misspelt = any(
+        _CHECKED_PARAMS.get(key.casefold().replace("_", ""), key) != key
+        for members in (params, member(params, "ref"), member(params, "notifications"))
+        for key in members
+    )
+    if misspelt or len({key.casefold() for key in message.arguments}) != len(message.arguments):
+        raise BadMessage("A key differs only in spelling from another, or from one that MCP defines.")
 
 
 def _refuse_disagreeing_headers(message: Message, headers: Iterable[tuple[bytes, bytes]]) -> None:

@@ -1,0 +1,70 @@
+"""The guard for the official `mcp` SDK: `@needs(...)` on every tool, then serve `protect(server)`."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, Unpack
+from urllib.parse import unquote, urlsplit
+
+from mcp.server.auth.middleware.auth_context import AuthContextMiddleware
+from mcp.server.mcpserver import MCPServer
+from mcp.server.transport_security import DEFAULT_MAX_REQUEST_BODY_SIZE
+from starlette.applications import Starlette
+from starlette.routing import Route
+
+from authserver.errors import UserError
+from authserver.guard.asgi import GuardedRouter
+from authserver.guard.async_guard import AsyncGuard
+from authserver.guard.async_visit import current_caller, require
+from authserver.guard.mcp_declarations import Declarations
+from authserver.guard.mcp_endpoint import GuardedEndpoint
+from authserver.guard.mcp_handlers import AroundHandlers
+from authserver.guard.rules import needs, public
+from authserver.guard.settings import Options, Settings
+from authserver.guard.streams import RECHECK_SECONDS
+
+__all__ = ["current_caller", "needs", "protect", "public", "require"]
+
+
+def protect(
+    server: MCPServer[Any],
+    *,
+    hide: bool = False,
+    scopes: Collection[str] = (),
+    recheck_seconds: float = RECHECK_SECONDS,
+    http: Mapping[str, Any] | None = None,
+    **options: Unpack[Options],
+) -> Starlette:
+    """The server as a guarded ASGI app, at the path of `resource`. Its guard is `app.state.guard`.
+
+    `hide` leaves what lacks a scope out of lists, instead of marking it. `scopes` adds those that only
+    `require` names to the metadata. `http` is passed to the SDK's `streamable_http_app`.
+    """
+    if server.settings.auth:
+        raise UserError("The guard does the authentication. Create the MCPServer without auth=.")
+    guard = AsyncGuard(Settings(**options))
+    resource = urlsplit(guard.settings.resource)
+    transport: dict[str, Any] = {
+        "streamable_http_path": unquote(resource.path) or "/mcp",
+        "host": resource.hostname,
+        "max_request_body_size": DEFAULT_MAX_REQUEST_BODY_SIZE,
+        **(http or {}),
+    }
+    declarations = Declarations(server)
+    server.middleware.insert(0, AroundHandlers(declarations.lookup, hide))
+    app = server.streamable_http_app(**transport)
+    app.state.guard = guard
+
+    route = app.routes[0]
+    assert isinstance(route, Route) and route.path == transport["streamable_http_path"]
+    endpoint = GuardedEndpoint(
+        AuthContextMiddleware(route.app),
+        guard,
+        declarations.lookup,
+        transport["max_request_body_size"],
+        recheck_seconds,
+    )
+    # Public to the router's guard, which covers custom routes, because it checks each message itself.
+    app.router.routes[0] = Route(route.path, public(endpoint))
+    app.router.middleware_stack = GuardedRouter(
+        app.router, guard, (), lambda: {*declarations.scopes(), *scopes}
+    )
+    return app

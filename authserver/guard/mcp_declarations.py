@@ -1,0 +1,54 @@
+"""Finds the declarations on an `MCPServer`'s tools, prompts and resources.
+
+The SDK has no public way from a name to its function, so this is the one place that reads its registries.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.resources.templates import ResourceSecurityError
+
+from authserver.guard.mcp_access import Kind
+from authserver.guard.rules import Need, rule_of, scopes_of
+
+
+class Declarations:
+    def __init__(self, server: MCPServer[Any]) -> None:
+        self._tools = server._tool_manager
+        self._prompts = server._prompt_manager
+        self._resources = server._resource_manager
+
+    def lookup(self, kind: Kind, name: str, arguments: Mapping[str, Any]) -> Need | None:
+        entry: object
+        if kind == "resource":
+            entry, arguments = self._resource(name)
+        else:
+            entry = self._tools.get_tool(name) if kind == "tool" else self._prompts.get_prompt(name)
+        rule = rule_of(entry, getattr(entry, "fn", None))
+        return rule and rule.need(name, arguments)
+
+    def scopes(self) -> set[str]:
+        entries = [
+            *self._tools.list_tools(),
+            *self._prompts.list_prompts(),
+            *self._resources.list_resources(),
+            *self._resources.list_templates(),
+        ]
+        return scopes_of([*entries, *(getattr(entry, "fn", None) for entry in entries)])
+
+    def _resource(self, uri: str) -> tuple[object, Mapping[str, Any]]:
+        """In the SDK's order: a fixed URI, the first template that matches, a fixed URI percent-encoded."""
+        fixed, templates = self._resources._resources, self._resources._templates
+        if uri in fixed:
+            return fixed[uri], {}
+        encoded = fixed.get(self._resources._encoded_uris.get(uri, uri))
+        for template in templates.values():
+            try:
+                parameters = template.matches(uri)
+            except ResourceSecurityError:
+                return None, {}
+            if parameters is not None:
+                # If both match, the SDK may serve either, so neither's rule is safe.
+                return (None if encoded else template), parameters
+        return encoded or templates.get(uri), {}  # lists and completions name the template itself

@@ -1,0 +1,145 @@
+"""The part of the MCP guard that stands before the SDK, where a refusal can still be an HTTP challenge."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
+
+from authserver.guard.asgi_http import (
+    App,
+    Event,
+    Receive,
+    RequestBody,
+    Scope,
+    Send,
+    client_ip,
+    header,
+    send_json,
+)
+from authserver.guard.async_guard import AsyncGuard
+from authserver.guard.caller import Caller
+from authserver.guard.mcp_access import Lookup, approval_arguments, check_message
+from authserver.guard.mcp_handlers import VISIT_KEY, McpVisit
+from authserver.guard.mcp_messages import BadMessage, Message, parse_message
+from authserver.guard.mcp_replies import refusal_reply
+from authserver.guard.refusals import Refusal
+from authserver.guard.streams import while_allowed
+
+_REMEMBERED_SESSIONS = 10_000  # a forgotten one gets the link in the tool's error instead
+
+
+@dataclass
+class GuardedEndpoint:
+    app: App
+    guard: AsyncGuard
+    lookup: Lookup
+    max_body_bytes: int
+    recheck_seconds: float
+    _eliciting_sessions: dict[str, None] = field(default_factory=dict)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        authorization, address = header(scope, b"authorization"), client_ip(scope)
+        url_elicitation = header(scope, b"mcp-session-id") in self._eliciting_sessions
+        body = RequestBody(scope, receive, self.max_body_bytes)
+        message = Message(None)
+        try:
+            try:
+                if authorization and scope["method"] == "POST":
+                    message = await self._read(body, scope)
+            except BadMessage:
+                # Clients probe with any body, and must find the 401.
+                await check_message(self.guard, authorization, None, self.lookup, client_ip=address)
+                raise
+            callers = await check_message(self.guard, authorization, message, self.lookup, client_ip=address)
+        except Refusal as refusal:
+            await send_json(send, *refusal_reply(refusal, message, url_elicitation=url_elicitation))
+            return
+
+        async def arguments() -> Any:
+            return approval_arguments(message)
+
+        visit = scope[VISIT_KEY] = McpVisit(
+            callers[0].attempt.need.action,
+            authorization,
+            address,
+            callers,
+            guard=self.guard,
+            arguments=arguments,
+            message=message,
+            url_elicitation=url_elicitation,
+        )
+        scope["user"] = self._user(callers[0])
+        if scope["method"] == "GET" or message.method == "subscriptions/listen":
+            await self._stream(visit, scope, body.receive, send)
+        else:
+            await self._exchange(visit, scope, body.receive, send)
+
+    async def _read(self, body: RequestBody, scope: Scope) -> Message:
+        data = await body.read()
+        if data is None:
+            raise BadMessage(
+                f"The body must arrive whole, in at most {self.max_body_bytes} bytes.", status=413
+            )
+        return parse_message(data, scope["headers"])
+
+    def _user(self, caller: Caller) -> AuthenticatedUser:
+        """With this the SDK ties each session to its user and client, and `get_access_token` works."""
+        settings = self.guard.settings
+        token = AccessToken(
+            token=caller.attempt.token,
+            client_id=caller.client,
+            scopes=sorted(caller.scopes),
+            resource=settings.resource,
+            subject=caller.sub,
+            claims={"iss": settings.issuer},
+        )
+        return AuthenticatedUser(token)
+
+    async def _exchange(self, visit: McpVisit, scope: Scope, receive: Receive, send: Send) -> None:
+        """Holds the response's head until there is content, so that `require` can still cause a step-up."""
+        head: Event | None = None
+        replaced = False
+
+        async def hold_head(event: Event) -> None:
+            nonlocal head, replaced
+            if event["type"] == "http.response.start":
+                head = event
+                if visit.message.method == "initialize" and visit.message.offers_url_elicitation:
+                    self._remember(header(event, b"mcp-session-id"))
+                return
+            first, head = head, None
+            if first and visit.ended_by:
+                replaced = True
+                reply = refusal_reply(visit.ended_by, visit.message, url_elicitation=visit.url_elicitation)
+                await send_json(send, *reply)
+            elif first:
+                await send(first)
+            if not replaced:
+                await send(event)
+
+        await self.app(scope, receive, hold_head)
+
+    async def _stream(self, visit: McpVisit, scope: Scope, receive: Receive, send: Send) -> None:
+        started = False
+
+        async def watch(event: Event) -> None:
+            nonlocal started
+            started = True
+            await send(event)
+
+        try:
+            await while_allowed(
+                self.guard, visit.passed, self.app(scope, receive, watch), self.recheck_seconds
+            )
+        except Refusal as refusal:
+            if started:
+                await send({"type": "http.response.body"})
+            else:
+                await send_json(send, *refusal_reply(refusal, visit.message))
+
+    def _remember(self, session: str | None) -> None:
+        if session:
+            self._eliciting_sessions[session] = None
+        if len(self._eliciting_sessions) > _REMEMBERED_SESSIONS:
+            del self._eliciting_sessions[next(iter(self._eliciting_sessions))]

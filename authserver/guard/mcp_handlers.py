@@ -1,0 +1,77 @@
+"""The part of the MCP guard that runs inside the SDK, around each handler."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp.shared.exceptions import MCPError
+from mcp_types import INTERNAL_ERROR
+from pydantic import BaseModel
+
+from authserver.guard.async_visit import AsyncVisit, current_visit
+from authserver.guard.caller import Caller
+from authserver.guard.mcp_access import LISTS, Lookup, present_list
+from authserver.guard.mcp_messages import Message
+from authserver.guard.mcp_replies import refusal_outcome
+from authserver.guard.refusals import Refusal
+from authserver.guard.rules import Need
+
+VISIT_KEY = "authserver.guard"
+
+
+class RefusedInHandler(MCPError):
+    """The SDK lets an `MCPError` through, and logs anything else that a tool raises as a crash."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(code=INTERNAL_ERROR, message=str(refusal))
+        self.refusal = refusal
+
+
+@dataclass(kw_only=True)
+class McpVisit(AsyncVisit):
+    message: Message
+    url_elicitation: bool
+    ended_by: Refusal | None = None  # a `require` that the handler did not catch
+
+    async def check(self, need: Need) -> Caller:
+        try:
+            return await super().check(need)
+        except Refusal as refusal:
+            raise RefusedInHandler(refusal) from None
+
+
+@dataclass(frozen=True)
+class AroundHandlers:
+    lookup: Lookup
+    hide: bool
+
+    async def __call__(self, ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+        visit: McpVisit | None = getattr(ctx.request, "scope", {}).get(VISIT_KEY)
+        if visit is None:
+            if ctx.request_id is None:
+                return None
+            raise MCPError(
+                code=INTERNAL_ERROR,
+                message="This server is guarded. Serve the app that protect() returned, not the server itself.",
+            )
+        entered = current_visit.set(visit)
+        status = 500
+        try:
+            result = await call_next(ctx)
+            visit.insist_on_await()
+            if isinstance(result, BaseModel):
+                result = result.model_dump(by_alias=True, mode="json", exclude_none=True)
+            status = 500 if result and result.get("isError") else 200
+            if result and ctx.method in LISTS:
+                return present_list(ctx.method, result, visit.caller, self.lookup, hide=self.hide)
+            return result
+        except RefusedInHandler as refused:
+            visit.ended_by, status = refused.refusal, refused.refusal.status
+            # The client sees this only if the response has already begun, and cannot become a 403.
+            outcome = refusal_outcome(refused.refusal, visit.message, url_elicitation=visit.url_elicitation)
+            if "error" in outcome:
+                raise MCPError(**outcome["error"]) from None
+            return dict(outcome["result"])
+        finally:
+            current_visit.reset(entered)
+            visit.report(visit.guard, status)
