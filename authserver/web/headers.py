@@ -2,6 +2,7 @@
 
 from flask import Response, g, request
 
+YEAR = 365 * 24 * 60 * 60
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; "
     "connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -27,5 +28,5 @@ def add_security_headers(response: Response) -> Response:
     # RFC 9700 §4.2.4: our URLs hold codes and state, which no other site may see.
     headers["Referrer-Policy"] = "same-origin"
     if request.is_secure:
-        headers["Strict-Transport-Security"] = "max-age=31536000"
+        headers["Strict-Transport-Security"] = f"max-age={YEAR}"
     return response

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from authserver.urls import LOOPBACK_HOSTS
+from authserver.web.context import cookie_name
 
 AXE = Path(__file__).parents[2] / ".tools/node_modules/axe-core/axe.min.js"
 AXE_RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
@@ -118,3 +119,10 @@ def assert_accessible(page):
         assert not found, f"{scheme}, {viewport['width']} px:\n" + "\n".join(found[:10])
         overflow = page.evaluate("document.documentElement.scrollWidth - innerWidth")
         assert overflow <= 0, f"The page is {overflow} px too wide at {viewport['width']} px."
+
+
+def signed_in_page(page, site, username="alice"):
+    """Gives the page a session without going through the form."""
+    cookie = {"name": cookie_name(site.issuer), "value": site.session_cookie(username), "url": site.issuer}
+    page.context.add_cookies([cookie])
+    return page

@@ -1,0 +1,52 @@
+"""What every page knows: the server, who is signed in, and where the request came from."""
+
+from urllib.parse import urlencode
+
+from flask import current_app, g, request
+
+from authserver.identity import sessions
+from authserver.server import Server
+from authserver.store.audit import Actor
+from authserver.store.sessions import Session
+
+
+def current_server() -> Server:
+    server: Server = current_app.extensions["authserver"]
+    return server
+
+
+def cookie_name(issuer: str, purpose: str = "session") -> str:
+    """Browsers let no other host, and no plain HTTP page, set a cookie with the `__Host-` prefix."""
+    return f"{'__Host-' if issuer.startswith('https:') else ''}authserver_{purpose}"
+
+
+def current_session() -> Session | None:
+    if "browser_session" not in g:
+        server = current_server()
+        cookie = request.cookies.get(cookie_name(server.settings.issuer))
+        g.browser_session = sessions.current_session(server, cookie)
+    session: Session | None = g.browser_session
+    return session
+
+
+def signed_in() -> Session:
+    """For pages that are not `@public`, which are never reached without a session."""
+    session = current_session()
+    assert session is not None
+    return session
+
+
+def client_ip() -> str:
+    return request.remote_addr or ""
+
+
+def actor() -> Actor:
+    return signed_in().actor(client_ip())
+
+
+def this_page(**changes: object) -> str:
+    """The current path and query, with some parameters changed. None removes one."""
+    kept = [(name, value) for name, value in request.args.items(multi=True) if name not in changes]
+    query = urlencode(kept + [(name, str(value)) for name, value in changes.items() if value is not None])
+    path = request.base_url.removeprefix(request.host_url.removesuffix("/"))
+    return f"{path}?{query}" if query else path

@@ -1,0 +1,31 @@
+"""The pages without a browser: an HTTP client that keeps cookies and sends the CSRF token."""
+
+import html
+import re
+
+from authserver.web.context import cookie_name
+
+
+def hidden_fields(reply):
+    found = re.findall(r'<input type="hidden" name="([^"]*)" value="([^"]*)"', reply.text)
+    return {name: html.unescape(value) for name, value in found}
+
+
+def text_of(reply):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", reply.text)).split())
+
+
+class Visitor:
+    """`username=None` is someone who has not signed in."""
+
+    def __init__(self, site, username="alice"):
+        self.http = site.new_http()
+        if username:
+            self.http.cookies.set(cookie_name(site.issuer), site.session_cookie(username))
+
+    def get(self, url, **params):
+        return self.http.get(url, params=params or None, follow_redirects=False)
+
+    def post(self, url, **fields):
+        token = hidden_fields(self.get("/login", again=1))["csrf_token"]
+        return self.http.post(url, data={"csrf_token": token, **fields})
