@@ -60,6 +60,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("connection_id", name=op.f("pk_last_uses")),
     )
     op.create_table(
+        "spent_assertions",
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_spent_assertions")),
+    )
+    op.create_index(op.f("ix_spent_assertions_expires_at"), "spent_assertions", ["expires_at"], unique=False)
+    op.create_table(
         "users",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("subject", sa.Text(), nullable=False),
@@ -212,6 +219,31 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("user_id", "client_id", "account_id", name=op.f("pk_decisions")),
     )
     op.create_index(op.f("ix_decisions_client_id"), "decisions", ["client_id"], unique=False)
+    op.create_table(
+        "key_sets",
+        sa.Column("client_id", sa.Text(), nullable=False),
+        sa.Column("uri", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.Column("fetched_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["client_id"], ["clients.id"], name=op.f("fk_key_sets_client_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("client_id", name=op.f("pk_key_sets")),
+    )
+    op.create_index(op.f("ix_key_sets_expires_at"), "key_sets", ["expires_at"], unique=False)
+    op.create_table(
+        "registrations",
+        sa.Column("client_id", sa.Text(), nullable=False),
+        sa.Column("token_digest", sa.LargeBinary(), nullable=True),
+        sa.Column("unused_since", sa.BigInteger(), nullable=True),
+        sa.Column("document_fresh_until", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["client_id"], ["clients.id"], name=op.f("fk_registrations_client_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("client_id", name=op.f("pk_registrations")),
+    )
+    op.create_index(op.f("ix_registrations_unused_since"), "registrations", ["unused_since"], unique=False)
     op.create_table(
         "requests",
         sa.Column("id", sa.Text(), nullable=False),

@@ -1,0 +1,1 @@
+"""Clients that register themselves, by a request or by a metadata document."""
