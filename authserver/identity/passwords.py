@@ -1,27 +1,27 @@
-"""Passwords: Argon2id, with limits on guessing and on the work that guesses can cause."""
+"""Passwords, with limits on guessing that a stranger cannot turn against the user."""
 
 import secrets
-import threading
 import unicodedata
 from contextlib import suppress
-from functools import cache
 
-from argon2 import PasswordHasher
-from argon2.exceptions import VerificationError
-
-from authserver.errors import UserError
+from authserver.errors import RateLimited, UserError
+from authserver.identity import hashing
+from authserver.identity.visitor import Visitor
+from authserver.identity.waiting_room import Busy
 from authserver.server import Server
-from authserver.store import audit, counters, users
+from authserver.settings.lifetimes import HOUR
+from authserver.settings.limits import Rate
+from authserver.store import audit, counters, familiar, users
 from authserver.store.audit import Actor
+from authserver.store.counters import Quota
 from authserver.store.users import User
 from authserver.text import lookup_key
 
 MIN_LENGTH = 8
 MAX_LENGTH = 1024
 
-# 19 MiB and two passes is OWASP's Argon2id setting. One hash at a time keeps a worker's memory flat.
-_hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
-_one_at_a_time = threading.Lock()
+# Anyone can fail to sign in, so without this anyone could fill the audit trail.
+AUDITED_FAILURES = Rate(count=10, seconds=HOUR)
 
 
 class WrongCredentials(UserError):
@@ -43,39 +43,54 @@ def generate_password() -> str:
 def hash_password(password: str) -> str:
     if not MIN_LENGTH <= len(password) <= MAX_LENGTH:
         raise UserError(f"A password needs {MIN_LENGTH} to {MAX_LENGTH} characters.")
-    with _one_at_a_time:
-        return _hasher.hash(_normalised(password))
+    return hashing.make_hash(_normalised(password))
 
 
-@cache
-def _decoy() -> str:
-    return hash_password(generate_password())
-
-
-def _matches(stored: str | None, password: str) -> bool:
-    """An unknown user costs the same work as a known one."""
-    decoy = _decoy()
-    with _one_at_a_time, suppress(VerificationError):
-        return _hasher.verify(stored or decoy, _normalised(password[: MAX_LENGTH + 1])) and stored is not None
-    return False
-
-
-def check_password(server: Server, username: str, password: str, ip: str) -> User:
+def check_password(server: Server, username: str, password: str, ip: str, browser_secret: str = "") -> User:
     """Raises WrongCredentials or RateLimited, in the same way whether or not the user exists."""
-    limits, name, network = server.settings.limits, lookup_key(username), counters.network_of(ip)
-    quotas = [
-        server.quota(limits.sign_in_per_address, "sign-in from", network),
-        server.quota(limits.sign_in_per_user_and_address, "sign-in from, as", network, name),
-        server.quota(limits.sign_in_per_user, "sign-in as", name),
-    ]
-    counters.spend(server.db, quotas)
+    if not server.settings.login.passwords:
+        raise UserError("Signing in with a password is turned off.")
+    # PostgreSQL refuses a NUL, and no username has one.
+    name = lookup_key(username[:1024]).replace("\0", "\ufffd")
+    visitor = Visitor(ip, secret=browser_secret)
     with server.db.read() as tx:
-        user = users.named(tx, username)
+        user = users.named(tx, name)
         stored = users.password_hash(tx, user.id if user else "")
-    if _matches(stored, password) and user and user.disabled_at is None:
+        known = familiar.among(tx, user.id if user else "", visitor.places)
+    quotas = _quotas(server, name, visitor, known)
+    counters.spend(server.db, quotas)
+    try:
+        right = hashing.matches(stored, _normalised(password[: MAX_LENGTH + 1]))
+    except Busy:
+        # No guess was made, so the user is not charged. The sender is, which is what ends a flood.
+        counters.refund(server.db, quotas[1:])
+        raise
+    if right and user and user.disabled_at is None:
         counters.refund(server.db, quotas)
         return user
-    with server.db.write(durable=False) as tx:
-        if user:
-            audit.record(tx, "sign_in_failed", Actor("anonymous", ip=ip), user_id=user.id)
+    _record_failure(server, name, user, ip)
     raise WrongCredentials
+
+
+def _quotas(server: Server, name: str, visitor: Visitor, known: set[bytes]) -> list[Quota]:
+    """The sender's own comes first. Where the user has signed in before, strangers' guesses do not count."""
+    limits = server.settings.limits
+    if visitor.browser_place in known:
+        return [server.quota(limits.sign_in_per_user_and_address, "sign-in with, as", visitor.browser, name)]
+    quotas = [
+        server.quota(limits.sign_in_per_address, "sign-in from", visitor.network),
+        server.quota(limits.sign_in_per_user_and_address, "sign-in from, as", visitor.network, name),
+    ]
+    if visitor.network_place not in known:
+        quotas.append(server.quota(limits.sign_in_per_user, "sign-in as", name))
+    return quotas
+
+
+def _record_failure(server: Server, name: str, user: User | None, ip: str) -> None:
+    """For an unknown name the event is written and rolled back, so that both take as long."""
+    with suppress(RateLimited, WrongCredentials):
+        counters.spend(server.db, [server.quota(AUDITED_FAILURES, "audited failures of", name)])
+        with server.db.write(durable=False) as tx:
+            audit.record(tx, "sign_in_failed", Actor("anonymous", ip=ip), user_id=user.id if user else "-")
+            if user is None:
+                raise WrongCredentials

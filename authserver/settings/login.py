@@ -1,7 +1,76 @@
-"""The [login] table."""
+"""The [login] table: the ways in which people sign in."""
 
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from authserver.settings.lifetimes import DAY, MINUTE, Seconds
+from authserver.settings.limits import Rate
 from authserver.tomlfile import Section
+from authserver.urls import canonical_uri, is_secure
+
+
+def _secure_url(url: str) -> str:
+    """Kept as it was written, because an issuer is compared character by character."""
+    if not is_secure(canonical_uri(url)):
+        raise ValueError("must start with https:// (http:// is allowed for localhost, 127.0.0.1 and [::1]).")
+    return url
+
+
+Text = Annotated[str, Field(min_length=1)]
+SecureUrl = Annotated[str, AfterValidator(_secure_url)]
+
+
+class Handoff(Section):
+    url: SecureUrl
+    title: Text | None = None
+
+    @property
+    def label(self) -> str:
+        return self.title or urlsplit(self.url).netloc
+
+
+class Rule(Section):
+    """Gives a role in an account to whoever meets all of its conditions."""
+
+    group: Text | None = None
+    email_domain: Text | None = None
+    subject: Text | None = None
+    everyone: bool = False
+    account: Text = "default"
+    role: Text
+
+    @model_validator(mode="after")
+    def _says_whom_it_admits(self) -> Self:
+        if self.everyone == bool(self.group or self.email_domain or self.subject):
+            raise ValueError("a rule needs either a group, email_domain or subject, or else everyone = true.")
+        return self
+
+
+class Upstream(Section):
+    title: Text
+    issuer: SecureUrl
+    client_id: Text
+    client_secret: Annotated[Text | None, Field(repr=False)] = None
+    client_auth: Literal["client_secret_basic", "client_secret_post"] = "client_secret_basic"
+    scopes: tuple[Text, ...] = ("openid", "profile", "email")
+    username_claim: Text = "preferred_username"
+    groups_claim: Text = "groups"
+    require_auth_time: bool = True
+    rules: Annotated[tuple[Rule, ...], Field(min_length=1)]
 
 
 class Login(Section):
-    pass
+    passwords: bool = True
+    handoff: Handoff | None = None
+    upstream: dict[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$")], Upstream] = {}
+    time_to_finish: Seconds = 10 * MINUTE
+    codes_per_user: Rate = Rate(count=5, seconds=5 * MINUTE)
+    codes_per_user_daily: Rate = Rate(count=30, seconds=DAY)
+
+    @model_validator(mode="after")
+    def _has_a_way_in(self) -> Self:
+        if not (self.passwords or self.handoff or self.upstream):
+            raise ValueError("with passwords = false, add [login.handoff] or [login.upstream.NAME].")
+        return self

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, delete, insert, select
+from sqlalchemy import ColumnElement, delete, insert, select, update
 
+from authserver.store import pending_sign_ins
 from authserver.store.audit import Actor
 from authserver.store.database import Tx
 from authserver.store.tables.people import browser_sessions, users
@@ -64,12 +65,20 @@ def add(tx: Tx, session: Session, digest: bytes) -> None:
     )
 
 
+def set_amr(tx: Tx, session_id: str, amr: tuple[str, ...]) -> bool:
+    """False if the session has ended."""
+    changed = update(browser_sessions).where(browser_sessions.c.id == session_id).values(amr=" ".join(amr))
+    return tx.execute(changed).rowcount > 0
+
+
 def end(tx: Tx, user_id: str, session_id: str) -> bool:
     mine = (browser_sessions.c.user_id == user_id, browser_sessions.c.id == session_id)
     return tx.execute(delete(browser_sessions).where(*mine)).rowcount > 0
 
 
 def end_all(tx: Tx, user_id: str, *, keep: str = "") -> None:
+    """Half-finished sign-ins end too: they may rest on a password that has just been changed."""
+    pending_sign_ins.end_all(tx, user_id)
     tx.execute(
         delete(browser_sessions).where(browser_sessions.c.user_id == user_id, browser_sessions.c.id != keep)
     )
