@@ -1,7 +1,6 @@
 // Small comforts for every page. Each page works without them.
 
 for (const element of document.querySelectorAll("[data-needs-script]")) element.hidden = false;
-for (const element of document.querySelectorAll("[data-without-script]")) element.hidden = true;
 
 // The server knows only UTC.
 const localTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
@@ -27,8 +26,4 @@ for (const button of document.querySelectorAll("[data-copy]")) {
     await navigator.clipboard.writeText(button.previousElementSibling.textContent);
     button.textContent = "Copied";
   });
-}
-
-for (const select of document.querySelectorAll("select[data-submit-with]")) {
-  select.addEventListener("change", () => document.getElementById(select.dataset.submitWith).click());
 }

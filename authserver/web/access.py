@@ -19,7 +19,7 @@ View = TypeVar("View", bound=Callable[..., Any])
 
 csrf = CSRFProtect()
 # Browsers read `//host`, `/\host` and `/<tab>/host` as another site.
-_LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
+_LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]{0,8000}")
 
 
 def public(view: View) -> View:

@@ -44,7 +44,7 @@ class Editor:
 
     @classmethod
     def for_consent(cls, offer: Offer) -> Self:
-        compare = bool(offer.previous.reach & (offer.required | offer.optional))
+        compare = bool(offer.previous.reach)
         return cls(offer, offer.start, is_open=offer.unverified and not compare, compare=compare)
 
     @classmethod

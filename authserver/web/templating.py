@@ -12,6 +12,7 @@ from authserver.server import Server
 from authserver.settings import Settings
 from authserver.web.brand import Brand
 from authserver.web.context import current_session, signed_in, this_page
+from authserver.web.destination import destination
 from authserver.web.navigation import navigation_links
 from authserver.web.times import duration, iso_time, relative_time
 
@@ -27,6 +28,7 @@ def set_up_templates(app: Flask, server: Server, brand: Brand) -> None:
     env.trim_blocks = env.lstrip_blocks = True
     env.autoescape = True
     env.filters.update(
+        destination=destination,
         duration=duration,
         iso_time=iso_time,
         relative_time=lambda moment: relative_time(moment, server.clock()),
