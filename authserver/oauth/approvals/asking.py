@@ -1,0 +1,192 @@
+"""Answers a resource server that asks whether one action may go ahead."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from authserver.oauth.approvals.action import Action
+from authserver.oauth.approvals.approvers import is_admin
+from authserver.oauth.errors import naming
+from authserver.oauth.resource_servers import own_resources
+from authserver.permissions.approvals import Requirement, askable, requirement_for
+from authserver.permissions.catalogue import Catalogue
+from authserver.secret import digest, new_id
+from authserver.server import Server
+from authserver.store import access_tokens, announcements, approvals, audit, connections, users
+from authserver.store.access_tokens import LiveToken
+from authserver.store.approvals import OPEN, WAITING, Approval, Status
+from authserver.store.clients import Client
+from authserver.store.database import Tx
+
+Answer = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class _Question:
+    """An action that needs a person's yes, by the state of things in one transaction."""
+
+    action: Action
+    token: LiveToken
+    catalogue: Catalogue
+    resources: frozenset[str]
+    requirement: Requirement
+
+    @property
+    def task(self) -> str | None:
+        return self.token.task.id if self.token.task else None
+
+
+def ask(server: Server, caller: Client, action: Action) -> Answer:
+    # Most refusals end here, without waiting for a turn to write.
+    with server.db.read() as tx:
+        question = _assess(server, tx, caller, action)
+    if not isinstance(question, _Question):
+        return question
+    with server.db.write() as tx:
+        # Trims, revocations and parallel retries all take this lock, so what is read next stays true.
+        connections.get(tx, question.token.connection_id, lock=True)
+        question = _assess(server, tx, caller, action)
+        return _answer(server, tx, question) if isinstance(question, _Question) else question
+
+
+def page_url(server: Server, approval: Approval) -> str:
+    return server.url(f"/approvals/{approval.id}")
+
+
+def request_of(approval_id: str) -> str:
+    """The id of the request that one use came from."""
+    return approval_id.rpartition("_")[0]
+
+
+def _deny(reason: str, message: str) -> Answer:
+    return {"decision": "deny", "reason": reason, "message": message}
+
+
+def _assess(server: Server, tx: Tx, caller: Client, action: Action) -> _Question | Answer:
+    catalogue = server.catalogues.current(tx)
+    own = own_resources(catalogue, caller.introspects, (action.resource,) if action.resource else ())
+    token = access_tokens.live(tx, digest(action.token))
+    asking = [resource for resource in own if token and resource.uri in token.audience]
+    if token is None or not asking:
+        return _deny("inactive", "The token is not active.")
+    if token.task and (limit := token.task.limits.unmet(action.object, action.client_ip)):
+        return _deny("not_granted", f"The {limit} is missing, or outside this task token's limits.")
+    user = users.get(tx, token.user_id)
+    service = user is None or user.service
+    effective = token.effective(catalogue, asking)
+    if beyond := action.scopes - askable(effective, service=service):
+        return _deny("not_granted", f"This token does not have, and cannot ask for: {naming(beyond)}.")
+    role = catalogue.role(token.standing.role)
+    needs = requirement_for(action.scopes, effective, role, always_ask=action.always_ask, service=service)
+    if needs is None:
+        return {"decision": "allow"}
+    if needs.declined and (silenced := needs.declined & approvals.silenced(tx, token.connection_id)):
+        return _deny("denied", f"The user declined {naming(silenced)}, and will not be asked again.")
+    return _Question(action, token, catalogue, frozenset(resource.uri for resource in asking), needs)
+
+
+def _answer(server: Server, tx: Tx, question: _Question) -> Answer:
+    connection_id = question.token.connection_id
+    # Keyed, because a plain hash would let a copy of the database confirm a guess at secret arguments.
+    spelled = question.action.spelled(connection_id, question.task, sorted(question.resources))
+    fingerprint = server.keyring.mac("approval", spelled)
+    known = approvals.current(tx, connection_id, (*OPEN, Status.DENIED))
+    same = [approval for approval in known if approval.fingerprint == fingerprint]
+    if any(approval.status is Status.DENIED for approval in same):
+        return _deny("denied", "This action was denied.")
+    exact = [approval for approval in same if approval.once]
+    for approval in exact + [approval for approval in known if _window_covers(approval, question)]:
+        if _holds(tx, approval, question) and (allowed := _use(tx, approval, question)):
+            return allowed
+    waiting = [approval for approval in known if approval.status in WAITING]
+    for approval in same:
+        if approval in waiting:
+            if approval.requirement == question.requirement:
+                return _pending(server, tx, approval)
+            # The role or the connection has changed, so its page would ask the wrong question.
+            approvals.change(tx, approval, status=Status.CANCELLED)
+            waiting.remove(approval)
+    if len(waiting) >= server.settings.approvals.max_waiting:
+        message = f"{len(waiting)} requests are already waiting at {server.url('/approvals')}."
+        return _deny("too_many", message)
+    return _pending(server, tx, _open(server, tx, question, fingerprint))
+
+
+def _window_covers(approval: Approval, question: _Question) -> bool:
+    action = question.action
+    return (
+        not approval.once
+        and (approval.task, approval.resources) == (question.task, question.resources)
+        and approval.object == action.object
+        and question.requirement.allows_window(question.catalogue)
+        # Such an action asks even when its scope is allowed, so a window on the scope alone is not enough.
+        and (not action.always_ask or (approval.always_ask and approval.action == action.action))
+    )
+
+
+def _holds(tx: Tx, approval: Approval, question: _Question) -> bool:
+    if approval.status is not Status.APPROVED or not question.requirement.within(approval.requirement):
+        return False
+    return not question.requirement.by_admin or is_admin(
+        tx, question.catalogue, approval.approver_id or "", question.token.account_id
+    )
+
+
+def _use(tx: Tx, approval: Approval, question: _Question) -> Answer | None:
+    status = Status.USED if approval.once else Status.APPROVED
+    used = approvals.change(tx, approval, status=status, uses=approval.uses + 1)
+    if used is None:
+        return None
+    granted = {"approval_id": f"{used.id}_{used.uses}", "approver": used.approver}
+    this_use = {"action": question.action.action, "scope": question.requirement.scopes}
+    _record(tx, "approval_use", question, used.detail | this_use | granted)
+    return {"decision": "allow", **granted}
+
+
+def _open(server: Server, tx: Tx, question: _Question, fingerprint: bytes) -> Approval:
+    action, task, settings = question.action, question.token.task, server.settings.approvals
+    approval = Approval(
+        requirement=question.requirement,
+        needed=action.scopes,
+        resources=question.resources,
+        status=Status.WAITS_FOR_USER if question.requirement.by_user else Status.WAITS_FOR_ADMIN,
+        id=new_id("apr"),
+        connection_id=question.token.connection_id,
+        task=question.task,
+        task_label=task.label if task else None,
+        task_token=digest(action.token) if task else None,
+        action=action.action,
+        object=action.object,
+        always_ask=action.always_ask,
+        fingerprint=fingerprint,
+        created_at=tx.now,
+        expires_at=tx.now + settings.request_seconds,
+    )
+    approvals.add(tx, approval, server.keyring.encrypt(json.dumps(action.arguments, ensure_ascii=False)))
+    if settings.webhook_url:
+        announcements.add(tx, approval.id)
+    _record(tx, "approval_request", question, approval.detail | {"declined": question.requirement.declined})
+    return approval
+
+
+def _pending(server: Server, tx: Tx, approval: Approval) -> Answer:
+    return {
+        "decision": "pending",
+        "url": page_url(server, approval),
+        "expires_in": approval.expires_at - tx.now,
+        "declined": bool(approval.requirement.declined),
+    }
+
+
+def _record(tx: Tx, kind: str, question: _Question, detail: dict[str, Any]) -> None:
+    token = question.token
+    audit.record(
+        tx,
+        kind,
+        question.action.actor(token.client_id),
+        user_id=token.user_id,
+        account_id=token.account_id,
+        client_id=token.client_id,
+        connection_id=token.connection_id,
+        **detail,
+    )

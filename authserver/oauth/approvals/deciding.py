@@ -1,0 +1,125 @@
+"""What a signed-in person sees of requests for approval, and what their answer does."""
+
+import json
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from authserver.errors import Conflict, NotFound, UserError
+from authserver.oauth.approvals.approvers import is_admin
+from authserver.permissions.approvals import WINDOW_SECONDS
+from authserver.permissions.catalogue import Catalogue
+from authserver.server import Server
+from authserver.store import accounts, announcements, approval_queue, approvals, connections
+from authserver.store.approval_queue import Request
+from authserver.store.approvals import OPEN, Approval, Status
+from authserver.store.database import Tx
+from authserver.store.sessions import Session
+
+QUEUE_LENGTH = 200
+
+
+class Choice(StrEnum):
+    ONCE = "once"
+    WINDOW = "window"
+    DENY = "deny"
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """A request as one person sees it."""
+
+    request: Request
+    catalogue: Catalogue
+    own: bool
+    """It is about their own connection. Otherwise they see it as an admin."""
+    now: int
+
+    @property
+    def approval(self) -> Approval:
+        return self.request.approval
+
+    @property
+    def is_open(self) -> bool:
+        return self.approval.status in OPEN and self.approval.expires_at > self.now and self.request.can_retry
+
+    @property
+    def their_turn(self) -> bool:
+        turn = Status.WAITS_FOR_USER if self.own else Status.WAITS_FOR_ADMIN
+        return self.is_open and self.approval.status is turn
+
+    @property
+    def offers_window(self) -> bool:
+        return not self.approval.once and self.approval.requirement.allows_window(self.catalogue)
+
+
+def queue(server: Server, session: Session) -> list[Review]:
+    user_id = session.user.id
+    with server.db.read() as tx:
+        catalogue = server.catalogues.current(tx)
+        memberships = accounts.memberships_of(tx, user_id)
+        administered = [it.account.id for it in memberships if catalogue.role(it.role).admin]
+        requests = approval_queue.open_to(tx, user_id, administered, QUEUE_LENGTH)
+        return [Review(request, catalogue, request.user_id == user_id, tx.now) for request in requests]
+
+
+def review(server: Server, session: Session, request_id: str) -> tuple[Review, Any]:
+    """The request and its arguments."""
+    with server.db.read() as tx:
+        seen = _review(server, tx, session, request_id)
+        sealed = approvals.sealed_arguments(tx, request_id)
+    return seen, json.loads(server.keyring.decrypt(sealed))
+
+
+def decide(server: Server, session: Session, request_id: str, choice: Choice, ip: str) -> Approval:
+    """Raises NotFound if the request is not this person's to see, and Conflict if not theirs to answer now.
+
+    Denying also takes back an approval that can still be used.
+    """
+    with server.db.write() as tx:
+        connection_id = _review(server, tx, session, request_id).approval.connection_id
+        connection = connections.get(tx, connection_id, lock=True)
+        seen = _review(server, tx, session, request_id)
+        denies = choice is Choice.DENY
+        if connection is None or not (seen.is_open if denies else seen.their_turn):
+            raise Conflict("This request is not waiting for your answer.")
+        lasts = server.settings.approvals.request_seconds
+        answer: dict[str, Any] = {"status": Status.DENIED} if denies else _approved(seen, choice)
+        # Late reports of its earlier uses must still name the person who approved them.
+        if not seen.approval.uses:
+            answer |= {"approver": session.user.username, "approver_id": session.user.id}
+        if choice is Choice.WINDOW and answer["status"] is Status.APPROVED:
+            lasts = WINDOW_SECONDS
+        decided = approvals.change(tx, seen.approval, expires_at=tx.now + lasts, **answer)
+        assert decided is not None  # the connection is locked
+        declined = decided.requirement.declined
+        if denies and seen.own and declined:
+            approvals.silence(tx, connection_id, declined)
+            approvals.cancel(tx, connection_id, declined)
+        if decided.status is Status.WAITS_FOR_ADMIN and server.settings.approvals.webhook_url:
+            announcements.add(tx, decided.id)
+        detail = decided.detail | {"approver": session.user.username, "choice": choice}
+        connections.record(
+            tx, "approval_denial" if denies else "approval", session.actor(ip), connection, **detail
+        )
+        return decided
+
+
+def _approved(seen: Review, choice: Choice) -> dict[str, Any]:
+    if choice is Choice.WINDOW and not seen.offers_window:
+        raise UserError("This action can only be approved once.")
+    passes_on = seen.own and seen.approval.requirement.by_admin
+    return {"status": Status.WAITS_FOR_ADMIN if passes_on else Status.APPROVED, "once": choice is Choice.ONCE}
+
+
+def _review(server: Server, tx: Tx, session: Session, request_id: str) -> Review:
+    catalogue, request = server.catalogues.current(tx), approval_queue.get(tx, request_id)
+    if request is not None:
+        own, approval = request.user_id == session.user.id, request.approval
+        # A request that starts with its user reaches the admins only once the user has said yes.
+        reached_admins = approval.requirement.by_admin and approval.status is not Status.WAITS_FOR_USER
+        if own or (reached_admins and is_admin(tx, catalogue, session.user.id, request.account_id)):
+            return Review(request, catalogue, own, tx.now)
+    raise NotFound(
+        f"There is no such request for {session.user.username} to answer. It may be someone else's, or old."
+    )

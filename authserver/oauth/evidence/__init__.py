@@ -1,0 +1,1 @@
+"""What connections and tasks used, and what they were refused."""
