@@ -316,6 +316,17 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_registrations_unused_since"), "registrations", ["unused_since"], unique=False)
     op.create_table(
+        "reporters",
+        sa.Column("client_id", sa.Text(), nullable=False),
+        sa.Column("resource", sa.Text(), nullable=False),
+        sa.Column("first_at", sa.BigInteger(), nullable=False),
+        sa.Column("last_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["client_id"], ["clients.id"], name=op.f("fk_reporters_client_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("client_id", "resource", name=op.f("pk_reporters")),
+    )
+    op.create_table(
         "requests",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("client_id", sa.Text(), nullable=False),
@@ -368,6 +379,43 @@ def upgrade() -> None:
         postgresql_where=sa.text("parent_digest IS NOT NULL"),
     )
     op.create_table(
+        "approvals",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("connection_id", sa.Text(), nullable=False),
+        sa.Column("task", sa.Text(), nullable=True),
+        sa.Column("task_label", sa.Text(), nullable=True),
+        sa.Column("task_token", sa.LargeBinary(), nullable=True),
+        sa.Column("resources", sa.Text(), nullable=False),
+        sa.Column("needed", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("object", sa.Text(), nullable=True),
+        sa.Column("always_ask", sa.Boolean(), nullable=False),
+        sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
+        sa.Column("scopes", sa.Text(), nullable=False),
+        sa.Column("declined", sa.Text(), nullable=False),
+        sa.Column("by_user", sa.Boolean(), nullable=False),
+        sa.Column("by_admin", sa.Boolean(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("once", sa.Boolean(), nullable=False),
+        sa.Column("approver", sa.Text(), nullable=True),
+        sa.Column("approver_id", sa.Text(), nullable=True),
+        sa.Column("uses", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("sealed_arguments", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["connection_id"], ["connections.id"], name=op.f("fk_approvals_connection_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_approvals")),
+    )
+    op.create_index(
+        op.f("ix_approvals_connection_id_expires_at"),
+        "approvals",
+        ["connection_id", "expires_at"],
+        unique=False,
+    )
+    op.create_index(op.f("ix_approvals_expires_at"), "approvals", ["expires_at"], unique=False)
+    op.create_table(
         "chains",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("connection_id", sa.Text(), nullable=False),
@@ -393,6 +441,70 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_codes")),
     )
     op.create_index(op.f("ix_codes_request_id"), "codes", ["request_id"], unique=False)
+    op.create_table(
+        "silenced_scopes",
+        sa.Column("connection_id", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["connection_id"],
+            ["connections.id"],
+            name=op.f("fk_silenced_scopes_connection_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("connection_id", "scope", name=op.f("pk_silenced_scopes")),
+    )
+    op.create_table(
+        "usage_counts",
+        sa.Column("connection_id", sa.Text(), nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("used", sa.BigInteger(), nullable=False),
+        sa.Column("refused", sa.BigInteger(), nullable=False),
+        sa.Column("unlogged_reads", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["connection_id"],
+            ["connections.id"],
+            name=op.f("fk_usage_counts_connection_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("connection_id", "task", "scope", name=op.f("pk_usage_counts")),
+    )
+    op.create_index(
+        "ix_usage_counts_unlogged",
+        "usage_counts",
+        ["connection_id"],
+        unique=False,
+        sqlite_where=sa.text("unlogged_reads > 0"),
+        postgresql_where=sa.text("unlogged_reads > 0"),
+    )
+    op.create_table(
+        "usage_totals",
+        sa.Column("connection_id", sa.Text(), nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("task_label", sa.Text(), nullable=True),
+        sa.Column("issued", sa.Text(), nullable=False),
+        sa.Column("used", sa.BigInteger(), nullable=False),
+        sa.Column("refused", sa.BigInteger(), nullable=False),
+        sa.Column("last_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["connection_id"],
+            ["connections.id"],
+            name=op.f("fk_usage_totals_connection_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("connection_id", "task", name=op.f("pk_usage_totals")),
+    )
+    op.create_table(
+        "announcements",
+        sa.Column("approval_id", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.BigInteger(), nullable=False),
+        sa.Column("attempts", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["approval_id"], ["approvals.id"], name=op.f("fk_announcements_approval_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("approval_id", name=op.f("pk_announcements")),
+    )
+    op.create_index(op.f("ix_announcements_due_at"), "announcements", ["due_at"], unique=False)
     op.create_table(
         "refresh_tokens",
         sa.Column("digest", sa.LargeBinary(), nullable=False),
