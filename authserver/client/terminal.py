@@ -33,12 +33,14 @@ def show_link(link: LoginLink) -> Iterator[None]:
 
 
 @contextmanager
-def countdown(console: Console, seconds: int) -> Iterator[None]:
+def countdown(console: Console, seconds: int, indent: int = 0) -> Iterator[None]:
     deadline = time.monotonic() + seconds
 
     def line() -> Text:
         minutes, rest = divmod(max(0, round(deadline - time.monotonic())), 60)
-        return Text(f"Waiting for you in the browser. The link expires in {minutes}:{rest:02}.", "dim")
+        return Text(
+            f"{'':{indent}}Waiting for you in the browser. The link expires in {minutes}:{rest:02}.", "dim"
+        )
 
     if not console.is_interactive:
         console.print(line())

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from authserver.cli.login_options import open_session, scope_option, which_login
+from authserver.cli.signals import on_stop_signals
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -62,13 +63,7 @@ def _run_to_its_end(argv: tuple[str, ...], environment: dict[str, str]) -> int:
         elif not (number == signal.SIGINT and (os.isatty(0) or os.isatty(2))):
             child.send_signal(number)
 
-    for number in signal.Signals:
-        # One that is ignored, as under nohup, stays ignored for the child too.
-        if (
-            number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
-            and signal.getsignal(number) != signal.SIG_IGN
-        ):
-            signal.signal(number, forward)
+    on_stop_signals(forward)
     try:
         child = subprocess.Popen(argv, env=environment)
     except OSError as error:

@@ -1,0 +1,40 @@
+import os
+from contextlib import suppress
+
+import click
+
+from authserver.cli.signals import on_stop_signals
+
+_PORT = click.IntRange(1, 65535)
+
+
+@click.command("demo")
+@click.option("--port", type=_PORT, help="The server's port. Default: 8470, or a free one.")
+@click.option("--api-port", type=_PORT, help="The sample API's port. Default: 8471, or a free one.")
+def command(port: int | None, api_port: int | None) -> None:
+    """Take a one-minute tour, on a temporary server."""
+    # Settings meant for a real installation or login must not reach the demo.
+    for name in [name for name in os.environ if name.startswith(("AUTHSERVER_", "GUARD_"))]:
+        del os.environ[name]
+    on_stop_signals(_stop)
+    with suppress(KeyboardInterrupt):
+        from authserver.demo.ports import choose_port
+        from authserver.demo.screen import Screen
+
+        port = choose_port(port, 8470, taken=api_port)
+        api_port = choose_port(api_port, 8471, taken=port)
+        screen = Screen()
+        screen.heading("authserver demo")
+        from authserver.demo.stage import running_stage
+        from authserver.demo.story import Story
+
+        with running_stage(port, api_port) as stage:
+            Story(stage, screen).play()
+    with suppress(OSError):  # The terminal may be gone.
+        click.echo("\nStopped. The demo's server and data are gone.")
+
+
+def _stop(number: int, frame: object) -> None:
+    # A second, impatient Ctrl-C must not interrupt the clean-up.
+    on_stop_signals(lambda number, frame: None)
+    raise KeyboardInterrupt
