@@ -1,4 +1,4 @@
-"""A toy cloud API with one route for each scope: GET /workers needs workers:read, POST needs workers:write."""
+"""A toy cloud API with a route for each scope: GET /workers needs workers:read, and POST workers:write."""
 
 from collections import deque
 from typing import Any, NamedTuple

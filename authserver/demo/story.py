@@ -113,7 +113,8 @@ class Story:
         screen, title = self.screen, self.stage.catalogue.file.scopes[scope].title
         screen.heading("3. Give one permission back")
         screen.say(
-            f"The CLI now asks for just {scope}, on the same connection. Tick [b]{title}[/], then [b]Authorize[/]."
+            f"The CLI now asks for just {scope}, on the same connection. "
+            f"Tick [b]{title}[/], then [b]Authorize[/]."
         )
         try:
             self.session.ask_for(scope)

@@ -1,0 +1,149 @@
+"""login, whoami, token, logout and run, against the real server."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from click.testing import CliRunner
+
+from authserver.cli.main import main
+from authserver.client import terminal
+from tests.client.person import AUTHSERVER, Person, logged_in, run
+from tests.support.loopback import ROOT
+from tests.support.site import API
+
+
+@pytest.fixture
+def site(live_site, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    return live_site
+
+
+@pytest.fixture
+def person(site, monkeypatch):
+    monkeypatch.setattr(terminal, "show_link", person := Person(site))
+    return person
+
+
+def cli(*arguments):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def test_log_in_add_a_scope_and_log_out(site, person):
+    person.choices = {"preset": "read"}
+    first = cli("login", "--issuer", f" {site.issuer.upper()}/", "--client-id", "cli", "--scope", "kv:write")
+    assert first.exit_code == 0
+    assert re.search(r"Allowed +kv:read\n +Not granted +kv:write", first.stdout)
+    before = json.loads(cli("whoami", "--json").stdout)
+    assert (before["username"], before["scopes"]) == ("alice", ["kv:read"])
+    for command in ("whoami", "token"):
+        refused = cli(command, "--scope", "kv:read kv:write")
+        assert refused.exit_code == 1 and "Missing permission: kv:write." in refused.stderr
+        assert "as_at_" not in refused.output
+
+    person.choices = {"tick": "kv:write"}
+    after = json.loads(cli("login", "--scope", "kv:read", "--scope", "kv:write", "--json").stdout)
+    assert (after["grant_id"], after["missing_scopes"]) == (before["grant_id"], [])
+    assert cli("login").exit_code == 0
+    assert person.asked_for == [{"kv:write"}, {"kv:write"}]
+
+    token = json.loads(cli("token", "--scope", "kv:write", "--json").stdout)["access_token"]
+    assert cli("token").stdout == f"{token}\n"
+    assert cli("token", "--valid-for", "3600").exit_code == 1
+    assert json.loads(cli("logout", "--json").stdout) == {"logged_out": True, "revoked": True}
+    assert site.introspect(token) == {"active": False}
+    assert "authserver login --issuer" in cli("token").stderr
+
+
+def test_with_several_logins_a_command_never_guesses(site, person):
+    site.add_client("other", public=True, device=True, optional="*")
+    for client in ("cli", "other"):
+        cli("login", "--issuer", site.issuer, "--client-id", client, "--scope", "kv:read")
+    unclear = cli("token")
+    assert unclear.exit_code == 1 and "--client-id other" in unclear.stderr
+    assert site.introspect(cli("token", "--client-id", "other").stdout.strip())["client_id"] == "other"
+
+
+def test_printing_a_fresh_token_loads_nothing_heavy(site):
+    token = logged_in(site, "kv:read").token()
+    result = run(sys.executable, "-X", "importtime", "-m", "authserver", "token")
+    assert result.stdout == f"{token}\n"
+    loaded = set(re.findall(r"\| +(\w+)", result.stderr))
+    assert "click" in loaded
+    assert not loaded & {"authlib", "filelock", "flask", "httpx2", "pydantic", "rich", "sqlalchemy"}
+
+
+def test_five_processes_refresh_once_and_all_keep_the_login(site, credentials):
+    stale = logged_in(site, "kv:read").token()
+    credentials.write_text(re.sub(r'"expires_at": \d+', '"expires_at": 0', credentials.read_text()))
+    with ThreadPoolExecutor(5) as pool:
+        tokens = set(pool.map(lambda _: run(*AUTHSERVER, "token", check=True).stdout.strip(), range(5)))
+    assert len(tokens) == 1 and stale not in tokens
+    assert site.introspect(tokens.pop())["active"]
+
+
+def test_run_gives_its_child_a_task_token_and_revokes_it(site):
+    logged_in(site, "kv:write workers:write")
+    child = f'echo "$AUTHSERVER_TOKEN"; {shlex.join(AUTHSERVER)} whoami --json; exit 7'
+    result = run(*AUTHSERVER, "run", "--scope", "kv:read", "--ttl", "60", "--", "sh", "-c", child)
+    token, _, record = result.stdout.partition("\n")
+    seen = json.loads(record)
+    assert (result.returncode, seen["scopes"], seen["task_id"], seen["resources"]) == (7, ["kv:read"], "sh", [API])
+    assert seen["expires_in"] <= 60
+    assert site.introspect(token) == {"active": False}
+
+
+def test_run_starts_nothing_without_the_scope_and_names_a_missing_program(site):
+    logged_in(site, "kv:read")
+    refused = run(*AUTHSERVER, "run", "--scope", "kv:write", "echo", "started")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert "kv:write" in refused.stderr
+    absent = run(*AUTHSERVER, "run", "--scope", "kv:read", "./absent")
+    assert (absent.returncode, absent.stderr) == (127, "Error: Cannot run './absent': No such file or directory.\n")
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
+def test_run_passes_a_signal_on_and_still_revokes(site, how):
+    logged_in(site, "kv:read")
+    command = [*AUTHSERVER, "run", "--scope", "kv:read", "--object", "kv/a", "--ip-range", "127.0.0.0/8"]
+    command += ["sh", "-c", 'echo "$AUTHSERVER_TOKEN"; exec sleep 60']
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        token = process.stdout.readline().strip()
+        assert site.introspect(token, object="kv/a", client_ip="127.0.0.1")["scope"] == "kv:read"
+        assert site.introspect(token, object="kv/a")["unmet_limit"] == "client_ip"
+        process.send_signal(how)
+    assert process.returncode == 128 + how
+    assert site.introspect(token) == {"active": False}
+
+
+AGENT = """#!/bin/sh
+curl -s --noproxy '*' -H "Authorization: Bearer $AUTHSERVER_TOKEN" "$AUTHSERVER_ISSUER/oauth2/tokeninfo" > info.json
+cat "$AUTHSERVER_CREDENTIALS"
+"""
+
+
+@pytest.mark.parametrize("project", ["project", "."], ids=["in a project", "in the home folder"])
+def test_the_documented_sandbox_hides_the_login_and_keeps_the_task_token(site, credentials, project):
+    if not (shutil.which("bwrap") and shutil.which("curl")):
+        pytest.skip("bubblewrap or curl is not installed")
+    logged_in(site, "workers:write")
+    home = credentials.parents[2]
+    (folder := home / project).mkdir(exist_ok=True)
+    (folder / "agent").write_text(AGENT)
+    (folder / "agent").chmod(0o755)
+    [recipe] = [it for it in (ROOT / "docs/agents.md").read_text().split("```") if "  bwrap " in it]
+    recipe = recipe.removeprefix("sh\n").replace("authserver", shlex.join(AUTHSERVER), 1)
+    options = {"cwd": folder, "env": {**os.environ, "HOME": str(home), "XDG_CONFIG_HOME": ""}}
+
+    assert "as_rt_" in run(*AUTHSERVER, "run", "--scope", "workers:read", "./agent", **options).stdout
+    (folder / "info.json").unlink()
+    sandboxed = run("sh", "-c", recipe, **options)
+    assert (sandboxed.stdout, sandboxed.stderr) == ("", f"cat: {credentials}: No such file or directory\n")
+    assert json.loads((folder / "info.json").read_text())["scope"] == "workers:read"
