@@ -44,7 +44,9 @@ def main():
         # The default path, so that finding it is measured too.
         os.environ.update(HOME=home, XDG_CONFIG_HOME=str(Path(home, ".config")))
         file = CredentialsFile()
-        login = Login("http://127.0.0.1", "cli", None, "con_1", "device", int(time.time()) + 86400, TOKEN, None)
+        login = Login(
+            "http://127.0.0.1", "cli", None, "con_1", "device", int(time.time()) + 86400, TOKEN, None
+        )
         with file.locked():
             file.put(login.key, login)
         # The commands take turns, so that drift falls on all alike. The first round only warms caches.
@@ -53,7 +55,9 @@ def main():
     for name, median in medians.items():
         print(f"{name:<20}{median * 1000:6.0f} ms   (median of {runs})")
     ratio = medians["authserver token"] / medians["import the server"]
-    print(f"{'ratio':<20}{ratio:6.2f}      (target: under {TARGET:.2f}; {'met' if ratio < TARGET else 'MISSED'})")
+    print(
+        f"{'ratio':<20}{ratio:6.2f}      (target: under {TARGET:.2f}; {'met' if ratio < TARGET else 'MISSED'})"
+    )
 
 
 if __name__ == "__main__":

@@ -36,7 +36,13 @@ class Person:
 def session_of(site, person=None, resource=API, **options):
     """Without a person, it is not interactive."""
     return Session(
-        site.issuer, "cli", resource, prompt=person, interactive=person is not None, clock=site.clock, **options
+        site.issuer,
+        "cli",
+        resource,
+        prompt=person,
+        interactive=person is not None,
+        clock=site.clock,
+        **options,
     )
 
 
@@ -58,4 +64,6 @@ def revoke(site, grant_id):
 
 
 def run(*command, **options):
-    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120, **options)
+    return subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120, **options
+    )

@@ -95,7 +95,12 @@ def test_run_gives_its_child_a_task_token_and_revokes_it(site):
     result = run(*AUTHSERVER, "run", "--scope", "kv:read", "--ttl", "60", "--", "sh", "-c", child)
     token, _, record = result.stdout.partition("\n")
     seen = json.loads(record)
-    assert (result.returncode, seen["scopes"], seen["task_id"], seen["resources"]) == (7, ["kv:read"], "sh", [API])
+    assert (result.returncode, seen["scopes"], seen["task_id"], seen["resources"]) == (
+        7,
+        ["kv:read"],
+        "sh",
+        [API],
+    )
     assert seen["expires_in"] <= 60
     assert site.introspect(token) == {"active": False}
 
@@ -106,7 +111,10 @@ def test_run_starts_nothing_without_the_scope_and_names_a_missing_program(site):
     assert (refused.returncode, refused.stdout) == (1, "")
     assert "kv:write" in refused.stderr
     absent = run(*AUTHSERVER, "run", "--scope", "kv:read", "./absent")
-    assert (absent.returncode, absent.stderr) == (127, "Error: Cannot run './absent': No such file or directory.\n")
+    assert (absent.returncode, absent.stderr) == (
+        127,
+        "Error: Cannot run './absent': No such file or directory.\n",
+    )
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
@@ -114,7 +122,9 @@ def test_run_passes_a_signal_on_and_still_revokes(site, how):
     logged_in(site, "kv:read")
     command = [*AUTHSERVER, "run", "--scope", "kv:read", "--object", "kv/a", "--ip-range", "127.0.0.0/8"]
     command += ["sh", "-c", 'echo "$AUTHSERVER_TOKEN"; exec sleep 60']
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
         token = process.stdout.readline().strip()
         assert site.introspect(token, object="kv/a", client_ip="127.0.0.1")["scope"] == "kv:read"
         assert site.introspect(token, object="kv/a")["unmet_limit"] == "client_ip"

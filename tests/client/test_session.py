@@ -118,7 +118,9 @@ def test_a_cancelled_login_keeps_the_stored_one_and_a_new_one_ends_it(site):
 
 
 def test_a_scope_that_needs_approval_counts_only_when_the_caller_says_so(site):
-    site.apply_catalogue(site.directory.joinpath("catalogue.toml").read_text() + '[roles.careful]\nask = ["*"]\n')
+    site.apply_catalogue(
+        site.directory.joinpath("catalogue.toml").read_text() + '[roles.careful]\nask = ["*"]\n'
+    )
     site.set_role("alice", "careful")
     session = logged_in(site, "kv:write")
     with pytest.raises(MissingScopes, match="approval"):
