@@ -48,7 +48,8 @@ class AsyncGuard(Core):
         needed = caller.attempt.need.scopes
         lost = (caller.scopes - now.scopes) | (caller.ask_scopes - now.ask_scopes - now.scopes)
         if missing := [scope for scope in needed if scope in lost]:
-            raise self._recorded(caller.attempt, refusals.insufficient_scope(self.settings, needed, missing))
+            refusal = refusals.insufficient_scope(self.settings, needed, missing)
+            raise self._recorded(caller.attempt, refusal, now)
 
     async def aclose(self) -> None:
         await asyncio.to_thread(self._evidence.close)

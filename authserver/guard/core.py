@@ -65,36 +65,43 @@ class Core:
         return attempt
 
     @contextmanager
-    def _failing_closed(self, attempt: Attempt) -> Iterator[None]:
+    def _failing_closed(self, attempt: Attempt, caller: Caller | None = None) -> Iterator[None]:
         try:
             yield
         except Unavailable as fault:
             log.error("Refusing with 503. At %s, %s.", self.settings.server_url, fault)
-            raise self._recorded(attempt, refusals.unavailable()) from None
+            raise self._recorded(attempt, refusals.unavailable(), caller) from None
         except Refusal as refusal:
-            self._recorded(attempt, refusal)
+            self._recorded(attempt, refusal, caller)
             raise
 
-    def _recorded(self, attempt: Attempt, refusal: Refusal) -> Refusal:
+    def _recorded(self, attempt: Attempt, refusal: Refusal, caller: Caller | None = None) -> Refusal:
+        refusal.caller = refusal.caller or caller
         event = wire.usage_event(attempt, "refused", refusal.missing or attempt.need.scopes, refusal.status)
-        self._evidence.add(event, from_stranger=refusal.status != 403 or refusal.error == "no_rule")
+        self._evidence.add(event, from_stranger=refusal.caller is None)
         return refusal
 
     def _identified(self, attempt: Attempt, reply: Mapping[str, Any]) -> Caller:
-        need = attempt.need
         caller = wire.read_caller(self.settings, attempt, reply)
         if caller is None:
             raise refusals.invalid_token(self.settings)
+        if refusal := self._out_of_bounds(caller):
+            refusal.caller = caller
+            raise refusal
+        return caller
+
+    def _out_of_bounds(self, caller: Caller) -> Refusal | None:
+        need = caller.attempt.need
         if need.account is not None and need.account != caller.account:
-            raise refusals.other_account()
+            return refusals.other_account()
         # A token that is limited to objects may still shake hands and list tools, which touch none.
         if caller.unmet_limit and (caller.unmet_limit != "object" or need.scopes or need.object):
             limit = "objects" if caller.unmet_limit == "object" else "addresses"
             advice = f"It is a task token, and this call is outside the {limit} that it is limited to."
-            raise refusals.insufficient_scope(
+            return refusals.insufficient_scope(
                 self.settings, need.scopes, need.scopes, advice, unmet_limit=caller.unmet_limit
             )
-        return caller
+        return None
 
     @staticmethod
     def _must_ask(caller: Caller) -> bool:
@@ -112,7 +119,7 @@ class Core:
 
     @contextmanager
     def _asking(self, caller: Caller) -> Iterator[None]:
-        with self._failing_closed(caller.attempt):
+        with self._failing_closed(caller.attempt, caller):
             try:
                 yield
             except Unavailable as fault:

@@ -43,8 +43,10 @@ async def check_message(
     if wanted is None:
         action = " ".join(filter(None, (message.method, message.name)))
         # 401 comes first, so that a stranger learns nothing about which names exist.
-        await guard.check(authorization, Need(action=action), client_ip=client_ip)
-        raise guard.undeclared(authorization, action, client_ip)
+        caller = await guard.check(authorization, Need(action=action), client_ip=client_ip)
+        refusal = guard.undeclared(authorization, action, client_ip)
+        refusal.caller = caller
+        raise refusal
 
     async def arguments() -> Any:
         return approval_arguments(message)

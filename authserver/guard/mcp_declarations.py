@@ -26,7 +26,7 @@ class Declarations:
         else:
             entry = self._tools.get_tool(name) if kind == "tool" else self._prompts.get_prompt(name)
         rule = rule_of(entry, getattr(entry, "fn", None))
-        return rule and rule.need(name, arguments)
+        return rule.need(name, arguments) if rule else None
 
     def scopes(self) -> set[str]:
         entries = [

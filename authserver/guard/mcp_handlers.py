@@ -52,7 +52,7 @@ class AroundHandlers:
                 return None
             raise MCPError(
                 code=INTERNAL_ERROR,
-                message="This server is guarded. Serve the app that protect() returned, not the server itself.",
+                message="This server is guarded. Serve the app that protect() returned instead.",
             )
         entered = current_visit.set(visit)
         status = 500

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from authserver.guard.caller import Caller
 from authserver.guard.settings import Settings
 
 
@@ -15,6 +16,7 @@ class Refusal(Exception):
         super().__init__(message)
         self.status = status
         self.error = error
+        self.caller: Caller | None = None  # who was refused, if the token was active
         self.headers = {"Cache-Control": "no-store", **(headers or {})}
         self.missing: tuple[str, ...] = tuple(details.get("missing_scopes", ()))
         self.approval_url: str | None = details.get("approval_url")
@@ -65,7 +67,7 @@ def approval_required(missing: Sequence[str], url: str, expires_in: int) -> Refu
 
 
 def undeclared(action: str) -> Refusal:
-    message = f"{action} is closed: it is declared neither as public nor as needing scopes."
+    message = f"{action} is refused, because no rule says which scopes it needs or that it is public."
     return Refusal(403, "no_rule", message)
 
 
