@@ -4,9 +4,10 @@ import json
 from collections.abc import Set
 from dataclasses import dataclass
 
-from sqlalchemy import insert, select
+from sqlalchemy import bindparam, insert, select
 
 from authserver.store.database import Tx
+from authserver.store.statement import Statement
 from authserver.store.tables.people import users
 from authserver.store.tables.records import events
 
@@ -26,6 +27,16 @@ class Actor:
 
 OPERATOR = Actor("operator:cli")
 
+# Compiled once, because ending an app's connections writes an event for each of them.
+_RECORD = Statement(
+    insert(events)
+    .inline()
+    .values(
+        username=select(users.c.username).where(users.c.id == bindparam("user_id")).scalar_subquery(),
+        **{it.name: bindparam(it.name) for it in events.c if it.name not in ("id", "username")},
+    )
+)
+
 
 def record(
     tx: Tx,
@@ -40,20 +51,18 @@ def record(
 ) -> None:
     """`user_id` is whom it concerns. `detail` is JSON values and sets, and never a secret."""
     plain = {key: sorted(value) if isinstance(value, Set) else value for key, value in detail.items()}
-    tx.execute(
-        insert(events).values(
-            at=tx.now,
-            kind=kind,
-            actor=actor.name,
-            actor_id=actor.user_id,
-            ip=actor.ip,
-            user_id=user_id,
-            username=select(users.c.username).where(users.c.id == user_id).scalar_subquery()
-            if user_id
-            else None,
-            account_id=account_id,
-            client_id=client_id,
-            connection_id=connection_id,
-            detail=json.dumps(plain),
-        )
+    tx.run(
+        _RECORD,
+        {
+            "at": tx.now,
+            "kind": kind,
+            "actor": actor.name,
+            "actor_id": actor.user_id,
+            "ip": actor.ip,
+            "user_id": user_id,
+            "account_id": account_id,
+            "client_id": client_id,
+            "connection_id": connection_id,
+            "detail": json.dumps(plain),
+        },
     )

@@ -1,10 +1,17 @@
 """The audit trail, and the counters behind rate limits."""
 
-from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table
+from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, and_, column
 
 from authserver.store.tables.base import Serial, metadata, moment, text
 
-# No foreign keys: an event outlives what it speaks of.
+
+def _events_by(*names: str) -> Index:
+    """One for each filter on the pages. Ending in the time serves both paging and a range of dates."""
+    known = and_(*(column(name).is_not(None) for name in names if name != "kind"))
+    return Index(None, *names, "at", "id", sqlite_where=known, postgresql_where=known)
+
+
+# Append-only, and kept for good. No foreign keys: an event outlives what it speaks of.
 events = Table(
     "events",
     metadata,
@@ -20,9 +27,15 @@ events = Table(
     text("client_id", nullable=True),
     text("connection_id", nullable=True),
     text("detail"),
-    Index(None, "account_id", "id"),
-    Index(None, "user_id", "id"),
-    Index(None, "connection_id", "id"),
+    Index(None, "at", "id"),
+    _events_by("account_id"),
+    _events_by("account_id", "kind"),
+    _events_by("account_id", "user_id"),
+    _events_by("account_id", "client_id"),
+    _events_by("user_id"),
+    _events_by("user_id", "kind"),
+    _events_by("user_id", "client_id"),
+    _events_by("connection_id"),
 )
 
 counters = Table(

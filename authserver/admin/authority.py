@@ -1,0 +1,28 @@
+"""Who administers which account."""
+
+from authserver.errors import NotFound
+from authserver.permissions.catalogue import Catalogue
+from authserver.store import accounts, users
+from authserver.store.accounts import Account
+from authserver.store.database import Tx
+from authserver.store.users import User
+
+
+def administered_by(tx: Tx, catalogue: Catalogue, user_id: str) -> list[Account]:
+    return [it.account for it in accounts.memberships_of(tx, user_id) if catalogue.role(it.role).admin]
+
+
+def is_admin(tx: Tx, catalogue: Catalogue, user_id: str, account_id: str) -> bool:
+    role = accounts.role_of(tx, user_id, account_id)
+    return role is not None and catalogue.role(role).admin
+
+
+def find_member(tx: Tx, account: Account, user: User | None) -> User:
+    """Someone outside the account gets the same answer as someone who does not exist."""
+    if user is None or user.service or accounts.role_of(tx, user.id, account.id) is None:
+        raise NotFound(f"{account.title} has no such member.")
+    return user
+
+
+def member_named(tx: Tx, account: Account, username: str) -> User:
+    return find_member(tx, account, users.named(tx, username))

@@ -1,0 +1,86 @@
+"""After an accident: a token in a public place, or a database restored from a backup."""
+
+import re
+import time
+from dataclasses import dataclass
+
+from authserver.secret import Prefix, digest
+from authserver.store import (
+    access_tokens,
+    audit,
+    connection_lists,
+    connections,
+    events,
+    incidents,
+    invitations,
+    password_resets,
+    refresh_tokens,
+)
+from authserver.store.audit import Actor
+from authserver.store.connection_lists import Listed
+from authserver.store.database import Database, Tx
+from authserver.store.events import Event, EventFilter
+
+_BATCH = 200
+_PAUSE_SECONDS = 0.05
+_SECRET = re.compile(
+    rf"(?:{Prefix.ACCESS_TOKEN}|{Prefix.REFRESH_TOKEN}|{Prefix.CLIENT_SECRET})[\w-]{{43}}", re.ASCII
+)
+
+
+@dataclass(frozen=True)
+class Leak:
+    found: Listed
+    was_live: bool
+    recent: list[Event]
+    """Newest first."""
+
+
+def secrets_in(text: str) -> list[str]:
+    """People paste a token with what stood around it: a header, quotes, a whole credentials file."""
+    return list(dict.fromkeys(_SECRET.findall(text)))
+
+
+def revoke_leaked(tx: Tx, actor: Actor, token: str) -> Leak | None:
+    """Ends its whole connection, even if this token has expired: others may have leaked with it."""
+    access_token = access_tokens.get(tx, digest(token))
+    connection_id = (
+        access_token.connection_id if access_token else refresh_tokens.connection_id_of(tx, digest(token))
+    )
+    found = connection_lists.get(tx, connection_id) if connection_id else None
+    if found is None:
+        return None
+    ended = connections.end(
+        tx, actor, "One of its tokens was found in a public place", id=found.connection.id
+    )
+    return Leak(
+        found, bool(ended), events.search(tx, EventFilter(connection_id=connection_id), limit=20).items
+    )
+
+
+def revoke_everything(database: Database, actor: Actor) -> int:
+    """A backup brings back what was revoked or used since, so sessions and one-time links end too.
+
+    Returns how many connections ended. It is safe to stop it and run it again.
+    """
+    with database.write() as tx:
+        audit.record(tx, "everything_revoked", actor)
+        invitations.close(tx)
+        password_resets.close(tx)
+    # Sessions first, so that none of them starts a connection behind the sweep.
+    more = True
+    while more:
+        with database.write() as tx:
+            more = incidents.end_some_sessions(tx, _BATCH) > 0
+    ended, after = 0, None
+    while True:
+        with database.write() as tx:
+            batch = connection_lists.live_ids(tx, after, _BATCH)
+            for connection_id in batch.items:
+                ended += len(
+                    connections.end(tx, actor, "The operator ended every connection", id=connection_id)
+                )
+        if not (after := batch.next):
+            return ended
+        # SQLite has one writer, and a running server needs its turn.
+        time.sleep(_PAUSE_SECONDS)

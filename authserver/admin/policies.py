@@ -1,0 +1,79 @@
+"""What an account lets each app have."""
+
+from dataclasses import replace
+from functools import partial
+
+from authserver.admin.scope_lists import check_scope_list
+from authserver.errors import NotFound, UserError
+from authserver.permissions.catalogue import Catalogue
+from authserver.permissions.effective import AppPolicy
+from authserver.permissions.levels import Scopes
+from authserver.store import accounts, audit, clients, connection_lists, connections, policies
+from authserver.store.accounts import Account
+from authserver.store.audit import Actor
+from authserver.store.clients import Client
+from authserver.store.database import Tx
+from authserver.store.paging import every
+
+
+def find_app(tx: Tx, client_id: str) -> Client:
+    """A client that people log in to. Apps belong to no account, but service clients do."""
+    client = clients.get(tx, client_id.strip())
+    if client is None or client.service_user_id or not client.grant_types:
+        raise NotFound("There is no such app.")
+    return client
+
+
+def set_blocked(tx: Tx, actor: Actor, account: Account, client: Client, blocked: bool) -> None:
+    """Its connections end, so lifting the block brings no old token back."""
+    policy = _locked_policy(tx, account, client)
+    if policy.blocked == blocked:
+        return
+    policies.save(tx, account.id, client.id, replace(policy, blocked=blocked))
+    if blocked:
+        connections.end(tx, actor, "The app was blocked", account_id=account.id, client_id=client.id)
+    kind = "app_blocked" if blocked else "app_unblocked"
+    audit.record(tx, kind, actor, account_id=account.id, client_id=client.id)
+
+
+def set_cap(
+    tx: Tx,
+    catalogue: Catalogue,
+    actor: Actor,
+    account: Account,
+    client: Client,
+    read_only: bool,
+    cap: Scopes | None,
+) -> None:
+    """Like a role, a cap bounds tokens while it stands and leaves what users granted as it is."""
+    if cap is not None and not cap:
+        raise UserError("A cap needs at least one scope. To allow nothing, block the app.")
+    check_scope_list(catalogue, "The cap", cap or frozenset())
+    policy = _locked_policy(tx, account, client)
+    if (policy.read_only, policy.cap) != (read_only, cap):
+        policies.save(tx, account.id, client.id, replace(policy, read_only=read_only, cap=cap))
+        kind = "app_capped" if read_only or cap else "app_uncapped"
+        audit.record(
+            tx, kind, actor, account_id=account.id, client_id=client.id, read_only=read_only, cap=cap
+        )
+
+
+def set_registered_only(tx: Tx, actor: Actor, account: Account, on: bool) -> None:
+    """Turning it on ends the account's connections to apps that registered themselves."""
+    accounts.lock(tx, account.id)
+    current = accounts.get(tx, account.id)
+    if current is None or current.registered_apps_only == on:
+        return
+    accounts.change(tx, account.id, registered_apps_only=on)
+    if on:
+        connected = partial(connection_lists.connected_clients, tx, account_id=account.id)
+        for client_id in every(lambda after: connected(after=after)):
+            if (client := clients.get(tx, client_id)) and client.self_registered:
+                reason = "The account allows only registered apps"
+                connections.end(tx, actor, reason, account_id=account.id, client_id=client_id)
+    audit.record(tx, "app_rule_changed", actor, account_id=account.id, registered_apps_only=on)
+
+
+def _locked_policy(tx: Tx, account: Account, client: Client) -> AppPolicy:
+    accounts.lock(tx, account.id)
+    return policies.get(tx, account.id, client.id)

@@ -1,0 +1,82 @@
+"""Service clients that an account's admins make for their CI and agents."""
+
+import re
+import secrets
+
+from authserver.admin import members
+from authserver.admin.clients import NewClient, Service, add_client, change_client
+from authserver.admin.scope_lists import check_scope_list
+from authserver.errors import Conflict, NotFound, UserError
+from authserver.permissions.catalogue import Catalogue
+from authserver.permissions.levels import Scopes
+from authserver.store import account_lists, accounts, clients, users
+from authserver.store.account_lists import ServiceClient
+from authserver.store.accounts import Account
+from authserver.store.audit import Actor
+from authserver.store.clients import Client
+from authserver.store.database import Tx
+from authserver.text import clean_line
+
+MAX_SERVICES = 200
+
+
+def add_service(
+    tx: Tx, catalogue: Catalogue, actor: Actor, account: Account, name: str, role: str, scopes: Scopes
+) -> tuple[Client, str]:
+    """Returns the client and its secret. It can get tokens in this account, and do nothing else."""
+    name = clean_line("name", name, 128)
+    accounts.lock(tx, account.id)
+    if account_lists.services(tx, account.id, limit=MAX_SERVICES - 1).next:
+        raise Conflict(f"{account.title} has {MAX_SERVICES} service clients. Remove one first.")
+    _check_scopes(catalogue, scopes)
+    # All accounts share the client ids. With a random end, an admin cannot take one or probe for one.
+    stem = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:32] or "service"
+    new = NewClient(f"{stem}.{secrets.token_hex(6)}", name, optional=scopes, service=Service(account, role))
+    client, secret = add_client(tx, catalogue, actor, new)
+    assert secret is not None
+    return client, secret
+
+
+def find_service(tx: Tx, account: Account, client_id: str) -> ServiceClient:
+    client = clients.get(tx, client_id.strip())
+    role = client and client.service_user_id and accounts.role_of(tx, client.service_user_id, account.id)
+    if not (client and role):
+        raise NotFound(f"{account.title} has no such service client.")
+    return ServiceClient(client, role)
+
+
+def is_operators(tx: Tx, client: Client) -> bool:
+    """Whether its secret opens more than this one account, so that no admin may have it."""
+    memberships = accounts.memberships_of(tx, client.service_user_id or "")
+    return bool(client.introspects) or client.manages or len(memberships) != 1
+
+
+def own_service(tx: Tx, account: Account, client_id: str) -> Client:
+    """The client, locked, for `rotate_secret`, `set_service_scopes` or `remove_client`."""
+    client = clients.lock(tx, find_service(tx, account, client_id).client.id)
+    if client is None or is_operators(tx, client):
+        raise Conflict(
+            "This client also works outside this account, so only the server's operator can change it."
+        )
+    return client
+
+
+def set_service_role(
+    tx: Tx, catalogue: Catalogue, actor: Actor, account: Account, client: Client, role: str
+) -> None:
+    user = users.get(tx, client.service_user_id or "")
+    if user is None:
+        raise NotFound(f"{account.title} has no such service client.")
+    members.set_role(tx, catalogue, actor, user, account, role)
+
+
+def set_service_scopes(tx: Tx, catalogue: Catalogue, actor: Actor, client: Client, scopes: Scopes) -> None:
+    _check_scopes(catalogue, scopes)
+    if scopes != client.required | client.optional:
+        change_client(tx, catalogue, actor, client, required=frozenset(), optional=scopes)
+
+
+def _check_scopes(catalogue: Catalogue, scopes: Scopes) -> None:
+    if not scopes:
+        raise UserError("Give the service at least one scope.")
+    check_scope_list(catalogue, "The list of scopes", scopes)

@@ -1,0 +1,85 @@
+"""Reads the audit trail."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from sqlalchemy import ColumnElement, select
+
+from authserver.store.database import Tx
+from authserver.store.paging import PAGE_SIZE, Page, matching, page_of
+from authserver.store.tables.apps import clients
+from authserver.store.tables.people import accounts
+from authserver.store.tables.records import events
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    id: int
+    at: int
+    kind: str
+    actor: str
+    actor_id: str | None
+    ip: str | None
+    user_id: str | None
+    username: str | None
+    """As it was at the time."""
+    account_id: str | None
+    client_id: str | None
+    connection_id: str | None
+    account: str | None
+    """The account's name, while it exists."""
+    client_name: str | None
+    detail: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class EventFilter:
+    account_id: str | None = None
+    user_id: str | None = None
+    client_id: str | None = None
+    connection_id: str | None = None
+    kind: str | None = None
+    since: int | None = None
+    before: int | None = None
+
+
+_ALL = (
+    select(
+        *(events.c[it.name] for it in fields(Event)[:-3]), accounts.c.name, clients.c.name, events.c.detail
+    )
+    .outerjoin(accounts, accounts.c.id == events.c.account_id)
+    .outerjoin(clients, clients.c.id == events.c.client_id)
+)
+
+
+def search(
+    tx: Tx, which: EventFilter, after: str | None = None, limit: int = PAGE_SIZE, *, newest_first: bool = True
+) -> Page[Event]:
+    order = (events.c.at, events.c.id)
+    return page_of(tx, _ALL.where(*_conditions(which)), order, _event, after, limit, descending=newest_first)
+
+
+def last_user_id(tx: Tx, username: str) -> str | None:
+    """The id that a removed user had. It reads the trail from the end, so it is for the operator only."""
+    query = select(events.c.user_id).where(events.c.username == username).order_by(events.c.id.desc())
+    return tx.execute(query.limit(1)).scalar()
+
+
+def _conditions(which: EventFilter) -> list[ColumnElement[bool]]:
+    names = ["connection_id", "user_id", "account_id", "client_id", "kind"]
+    if which.user_id and (which.client_id or which.kind):
+        names.sort(key=lambda name: name == "account_id")
+    filters = ((events.c[name], getattr(which, name)) for name in names)
+    conditions = matching(*filters, indexed=1 if which.connection_id else 2)
+    if which.since is not None:
+        conditions.append(events.c.at >= which.since)
+    if which.before is not None:
+        conditions.append(events.c.at < which.before)
+    return conditions
+
+
+def _event(row: Sequence[Any]) -> Event:
+    values = [*row[:-1], json.loads(row[-1])]
+    return Event(*values)
