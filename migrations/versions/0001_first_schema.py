@@ -50,9 +50,71 @@ def upgrade() -> None:
         sa.Column("detail", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_events")),
     )
-    op.create_index(op.f("ix_events_account_id_id"), "events", ["account_id", "id"], unique=False)
-    op.create_index(op.f("ix_events_connection_id_id"), "events", ["connection_id", "id"], unique=False)
-    op.create_index(op.f("ix_events_user_id_id"), "events", ["user_id", "id"], unique=False)
+    op.create_index(
+        op.f("ix_events_account_id_at_id"),
+        "events",
+        ["account_id", "at", "id"],
+        unique=False,
+        sqlite_where=sa.text("account_id IS NOT NULL"),
+        postgresql_where=sa.text("account_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_events_account_id_client_id_at_id"),
+        "events",
+        ["account_id", "client_id", "at", "id"],
+        unique=False,
+        sqlite_where=sa.text("account_id IS NOT NULL AND client_id IS NOT NULL"),
+        postgresql_where=sa.text("account_id IS NOT NULL AND client_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_events_account_id_kind_at_id"),
+        "events",
+        ["account_id", "kind", "at", "id"],
+        unique=False,
+        sqlite_where=sa.text("account_id IS NOT NULL"),
+        postgresql_where=sa.text("account_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_events_account_id_user_id_at_id"),
+        "events",
+        ["account_id", "user_id", "at", "id"],
+        unique=False,
+        sqlite_where=sa.text("account_id IS NOT NULL AND user_id IS NOT NULL"),
+        postgresql_where=sa.text("account_id IS NOT NULL AND user_id IS NOT NULL"),
+    )
+    op.create_index(op.f("ix_events_at_id"), "events", ["at", "id"], unique=False)
+    op.create_index(
+        op.f("ix_events_connection_id_at_id"),
+        "events",
+        ["connection_id", "at", "id"],
+        unique=False,
+        sqlite_where=sa.text("connection_id IS NOT NULL"),
+        postgresql_where=sa.text("connection_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_events_user_id_at_id"),
+        "events",
+        ["user_id", "at", "id"],
+        unique=False,
+        sqlite_where=sa.text("user_id IS NOT NULL"),
+        postgresql_where=sa.text("user_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_events_user_id_client_id_at_id"),
+        "events",
+        ["user_id", "client_id", "at", "id"],
+        unique=False,
+        sqlite_where=sa.text("user_id IS NOT NULL AND client_id IS NOT NULL"),
+        postgresql_where=sa.text("user_id IS NOT NULL AND client_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("ix_events_user_id_kind_at_id"),
+        "events",
+        ["user_id", "kind", "at", "id"],
+        unique=False,
+        sqlite_where=sa.text("user_id IS NOT NULL"),
+        postgresql_where=sa.text("user_id IS NOT NULL"),
+    )
     op.create_table(
         "last_uses",
         sa.Column("connection_id", sa.Text(), nullable=False),
@@ -131,6 +193,14 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_clients")),
     )
+    op.create_index(
+        "ix_clients_by_origin_id",
+        "clients",
+        ["origin", "id"],
+        unique=False,
+        sqlite_where=None,
+        postgresql_where=None,
+    )
     op.create_index(op.f("ix_clients_service_user_id"), "clients", ["service_user_id"], unique=False)
     op.create_table(
         "familiar_places",
@@ -143,6 +213,35 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("user_id", "digest", name=op.f("pk_familiar_places")),
     )
     op.create_index(op.f("ix_familiar_places_expires_at"), "familiar_places", ["expires_at"], unique=False)
+    op.create_table(
+        "invitations",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("account_id", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("inviter", sa.Text(), nullable=False),
+        sa.Column("inviter_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("used_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["account_id"], ["accounts.id"], name=op.f("fk_invitations_account_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["inviter_id"], ["users.id"], name=op.f("fk_invitations_inviter_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_invitations")),
+        sa.UniqueConstraint("digest", name=op.f("uq_invitations_digest")),
+    )
+    op.create_index(
+        op.f("ix_invitations_account_id_created_at_id"),
+        "invitations",
+        ["account_id", "created_at", "id"],
+        unique=False,
+    )
+    op.create_index(op.f("ix_invitations_expires_at"), "invitations", ["expires_at"], unique=False)
+    op.create_index(op.f("ix_invitations_inviter_id"), "invitations", ["inviter_id"], unique=False)
     op.create_table(
         "memberships",
         sa.Column("user_id", sa.Text(), nullable=False),
@@ -158,6 +257,30 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("user_id", "account_id", name=op.f("pk_memberships")),
     )
     op.create_index(op.f("ix_memberships_account_id"), "memberships", ["account_id"], unique=False)
+    op.create_index(
+        "ix_memberships_by_account_created_at_user",
+        "memberships",
+        ["account_id", "created_at", "user_id"],
+        unique=False,
+        sqlite_where=None,
+        postgresql_where=None,
+    )
+    op.create_index(
+        "ix_memberships_by_account_role_created_at_user",
+        "memberships",
+        ["account_id", "role", "created_at", "user_id"],
+        unique=False,
+        sqlite_where=None,
+        postgresql_where=None,
+    )
+    op.create_index(
+        "ix_memberships_by_account_user",
+        "memberships",
+        ["account_id", "user_id"],
+        unique=False,
+        sqlite_where=None,
+        postgresql_where=None,
+    )
     op.create_table(
         "passkeys",
         sa.Column("id", sa.Text(), nullable=False),
@@ -175,6 +298,19 @@ def upgrade() -> None:
         sa.UniqueConstraint("credential_id", name=op.f("uq_passkeys_credential_id")),
     )
     op.create_index(op.f("ix_passkeys_user_id"), "passkeys", ["user_id"], unique=False)
+    op.create_table(
+        "password_resets",
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("used_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["user_id"], ["users.id"], name=op.f("fk_password_resets_user_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_password_resets")),
+    )
+    op.create_index(op.f("ix_password_resets_expires_at"), "password_resets", ["expires_at"], unique=False)
+    op.create_index(op.f("ix_password_resets_user_id"), "password_resets", ["user_id"], unique=False)
     op.create_table(
         "pending_sign_ins",
         sa.Column("digest", sa.LargeBinary(), nullable=False),
@@ -262,6 +398,38 @@ def upgrade() -> None:
         "connections",
         ["account_id", "created_at", "id"],
         unique=False,
+    )
+    op.create_index(
+        "ix_connections_by_account_client_created_at_id",
+        "connections",
+        ["account_id", "client_id", "created_at", "id"],
+        unique=False,
+        sqlite_where=sa.text("ended_at IS NULL"),
+        postgresql_where=sa.text("ended_at IS NULL"),
+    )
+    op.create_index(
+        "ix_connections_by_account_created_at_id",
+        "connections",
+        ["account_id", "created_at", "id"],
+        unique=False,
+        sqlite_where=sa.text("ended_at IS NULL"),
+        postgresql_where=sa.text("ended_at IS NULL"),
+    )
+    op.create_index(
+        "ix_connections_by_account_user_created_at_id",
+        "connections",
+        ["account_id", "user_id", "created_at", "id"],
+        unique=False,
+        sqlite_where=sa.text("ended_at IS NULL"),
+        postgresql_where=sa.text("ended_at IS NULL"),
+    )
+    op.create_index(
+        "ix_connections_by_user_client_created_at_id",
+        "connections",
+        ["user_id", "client_id", "created_at", "id"],
+        unique=False,
+        sqlite_where=sa.text("ended_at IS NULL"),
+        postgresql_where=sa.text("ended_at IS NULL"),
     )
     op.create_index(op.f("ix_connections_client_id"), "connections", ["client_id"], unique=False)
     op.create_index(
@@ -367,6 +535,14 @@ def upgrade() -> None:
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_access_tokens")),
+    )
+    op.create_index(
+        "ix_access_tokens_by_connection_expires_at",
+        "access_tokens",
+        ["connection_id", "expires_at"],
+        unique=False,
+        sqlite_where=sa.text("task IS NOT NULL"),
+        postgresql_where=sa.text("task IS NOT NULL"),
     )
     op.create_index(op.f("ix_access_tokens_connection_id"), "access_tokens", ["connection_id"], unique=False)
     op.create_index(op.f("ix_access_tokens_expires_at"), "access_tokens", ["expires_at"], unique=False)
