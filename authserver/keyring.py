@@ -1,51 +1,61 @@
-"""The server's own key, which lives outside the database: one key a line, the one in use first."""
+"""The server's own key, which lives outside the database. During a rotation there are several."""
 
 import hmac
-import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
 from authserver.errors import Unavailable, UserError
+from authserver.keyfile import read_key_file
 
 
 class Keyring:
-    def __init__(self, keys: Sequence[str]) -> None:
-        self._fernet = MultiFernet([Fernet(key) for key in keys])
-        self._keys = [key.encode() for key in keys]
+    """The first key is in use. The others only read what was written under them."""
+
+    def __init__(self, keys: Sequence[str], path: Path | None = None) -> None:
+        self._path = path
+        self._version: tuple[int, int] | None = None
+        self._keys = _checked(keys)
 
     @classmethod
     def load(cls, path: Path) -> "Keyring":
-        try:
-            return cls(path.read_text(encoding="utf-8-sig").split())
-        except OSError as error:
-            raise UserError(f"{path}: cannot read the server's key: {error.strerror}.") from None
-        except ValueError:
-            raise UserError(f"{path}: this is not a key file written by `authserver init`.") from None
+        """It follows the file, so a rotation needs no restart."""
+        return cls(read_key_file(path).all, path)
 
     def mac(self, purpose: str, message: str = "") -> bytes:
         """A keyed hash under the key in use. Each purpose has a subkey of its own."""
-        return _mac(self._keys[0], purpose, message)
+        return _mac(self._current()[0], purpose, message)
 
     def macs(self, purpose: str, message: str = "") -> list[bytes]:
         """The same under every key, for finding what was stored before a rotation."""
-        return [_mac(key, purpose, message) for key in self._keys]
+        return [_mac(key, purpose, message) for key in self._current()]
 
     def encrypt(self, text: str) -> str:
-        return self._fernet.encrypt(text.encode()).decode()
+        return Fernet(self._current()[0]).encrypt(text.encode()).decode()
 
     def decrypt(self, sealed: str) -> str:
         try:
-            return self._fernet.decrypt(sealed).decode()
+            return MultiFernet(map(Fernet, self._current())).decrypt(sealed).decode()
         except InvalidToken:
             raise Unavailable("This node's key is not the one that the database was written with.") from None
+
+    def _current(self) -> list[bytes]:
+        if self._path is not None:
+            # A file that is half copied, or has become unreadable, leaves the keys as they are.
+            with suppress(OSError, UserError):
+                status = self._path.stat()
+                if (version := (status.st_ino, status.st_mtime_ns)) != self._version:
+                    self._keys, self._version = _checked(read_key_file(self._path).all), version
+        return self._keys
+
+
+def _checked(keys: Sequence[str]) -> list[bytes]:
+    """Raises ValueError unless there is at least one key and all are well formed."""
+    MultiFernet(map(Fernet, keys))
+    return [key.encode() for key in keys]
 
 
 def _mac(key: bytes, purpose: str, message: str) -> bytes:
     return hmac.digest(hmac.digest(key, purpose.encode(), "sha256"), message.encode(), "sha256")
-
-
-def create_key_file(path: Path) -> None:
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(Fernet.generate_key() + b"\n")

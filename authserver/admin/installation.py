@@ -10,7 +10,7 @@ from authserver.admin.catalogue import apply_catalogue, read_catalogue
 from authserver.assets import ASSETS
 from authserver.clock import Clock, system_clock
 from authserver.errors import Conflict, UserError
-from authserver.keyring import create_key_file
+from authserver.keyfile import Keys, write_key_file
 from authserver.server import Server
 from authserver.settings import Settings, load_settings
 from authserver.store import accounts
@@ -51,7 +51,7 @@ def install(
 def _write_files(directory: Path, settings: Settings) -> None:
     directory.mkdir(parents=True, exist_ok=True)
     if not (directory / settings.key_file).exists():
-        create_key_file(directory / settings.key_file)
+        write_key_file(directory / settings.key_file, Keys())
     if not (directory / settings.catalogue).exists():
         shutil.copyfile(ASSETS / "config" / "catalogue.toml", directory / settings.catalogue)
     keys = ("issuer", "database_url", "catalogue", "key_file")

@@ -31,6 +31,11 @@ class InvalidTokenError(OAuth2Error):
         return [*super().get_headers(), ("WWW-Authenticate", f'Bearer error="{self.error}"')]
 
 
+class InsufficientScopeError(InvalidTokenError):
+    error = "insufficient_scope"
+    status_code = 403
+
+
 def printable(text: str, limit: int = 300) -> str:
     clean = _FORBIDDEN.sub("?", text[:limit].replace('"', "'"))
     return clean + "..." if len(text) > limit else clean

@@ -7,6 +7,7 @@ from authlib.oauth2.rfc6749 import InvalidGrantError
 
 from authserver.oauth import rotation
 from authserver.oauth.issuing import Source, issue
+from authserver.oauth.openid.id_token import SignIn, id_token_field
 from authserver.oauth.provider import Request
 from authserver.secret import new_id
 from authserver.store import connections, refresh_tokens, requests, standing
@@ -33,7 +34,7 @@ def redeem(request: Request, code: Code) -> dict[str, Any] | None:
         requests.settle(
             tx, code.request.id, Status.REDEEMED, replace(answer, connection_id=held.connection.id)
         )
-        return _widen(request, answer, approved, request.params["existing_grant"], held)
+        return _widen(request, code, answer, approved, held)
     if answer.extends:
         connections.record(tx, "consent", request.actor, approved, allowed=approved.permissions.usable)
     return _start(request, code, answer, approved)
@@ -49,27 +50,27 @@ def _start(request: Request, code: Code, answer: Answer, connection: Connection)
     requested = code.request.requested if answer.reused else connection.requested
     permissions = answer.permissions & connection.permissions
     catalogue = server.catalogues.current(tx)
-    response = issue(
-        request,
-        Source(
-            catalogue,
-            connection.id,
-            connection.permissions,
-            current,
-            permissions,
-            connection.audience,
-            requested,
-            until,
-        ),
+    audience = connection.audience
+    source = Source(
+        catalogue, connection.id, connection.permissions, current, permissions, audience, requested, until
     )
+    response = _issue(request, code, answer, source)
     if GrantType.REFRESH_TOKEN in request.app.grant_types:
-        chain = Chain(new_id("chn"), connection.id, connection.audience, permissions, requested)
+        chain = Chain(
+            new_id("chn"), connection.id, audience, permissions, requested, answer.auth_time, answer.amr
+        )
         response["refresh_token"] = rotation.start_chain(tx, chain)
     return response
 
 
+def _issue(request: Request, code: Code, answer: Answer, source: Source) -> dict[str, Any]:
+    response = issue(request, source)
+    sign_in = SignIn(answer.user_id, answer.auth_time, answer.amr, code.request.options.nonce)
+    return response | id_token_field(request, source, response["access_token"], sign_in)
+
+
 def _widen(
-    request: Request, answer: Answer, approved: Connection, proof: str, held: RefreshToken
+    request: Request, code: Code, answer: Answer, approved: Connection, held: RefreshToken
 ) -> dict[str, Any]:
     """Only this chain and its new access token gain. Other tokens keep what they were issued with."""
     tx, old = request.tx, held.connection
@@ -88,11 +89,12 @@ def _widen(
         permissions=(held.chain.permissions | answer.permissions) & connection.permissions,
         audience=held.chain.audience | approved.audience,
         requested=held.chain.requested | approved.requested,
+        auth_time=answer.auth_time,
+        amr=answer.amr,
     )
     connections.save(tx, connection)
     refresh_tokens.save_chain(tx, chain)
     connections.record(tx, "widening", request.actor, connection, added=answer.raised.usable)
     held = replace(held, connection=connection, chain=chain)
-    return issue(request, rotation.source_of(request, held)) | {
-        "refresh_token": rotation.rotate(request, proof, held)
-    }
+    response = _issue(request, code, answer, rotation.source_of(request, held))
+    return response | {"refresh_token": rotation.rotate(request, request.params["existing_grant"], held)}

@@ -30,6 +30,8 @@ class Chain:
     audience: frozenset[str]
     permissions: Permissions
     requested: Scopes
+    auth_time: int
+    amr: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,8 @@ _LOCK = Statement(
         chains.c.audience,
         chains.c.permissions,
         chains.c.requested,
+        chains.c.auth_time,
+        chains.c.amr,
         CURRENT_VERSION,
         *CONNECTION_COLUMNS,
         *STANDING_COLUMNS,
@@ -73,10 +77,16 @@ def lock(tx: Tx, digest: bytes) -> RefreshToken | None:
     row = tx.fetch(_LOCK, {"digest": digest, "now": tx.now})
     if row is None:
         return None
-    generation, used_at, chain_id, audience, permissions, requested, version, *rest = row
+    generation, used_at, chain_id, audience, permissions, requested, auth_time, amr, version, *rest = row
     connection = connection_from(rest[: len(CONNECTION_COLUMNS)])
     chain = Chain(
-        chain_id, connection.id, load_set(audience), load_permissions(permissions), load_set(requested)
+        chain_id,
+        connection.id,
+        load_set(audience),
+        load_permissions(permissions),
+        load_set(requested),
+        auth_time,
+        amr,
     )
     standing = standing_from(*rest[len(CONNECTION_COLUMNS) :])
     return RefreshToken(digest, generation, used_at, chain, connection, standing, version)
@@ -110,6 +120,8 @@ def chain_values(chain: Chain) -> dict[str, Any]:
         "audience": join_scopes(chain.audience),
         "permissions": dump_permissions(chain.permissions),
         "requested": join_scopes(chain.requested),
+        "auth_time": chain.auth_time,
+        "amr": chain.amr,
     }
 
 

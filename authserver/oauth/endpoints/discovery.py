@@ -1,4 +1,4 @@
-"""Authorization server metadata (RFC 8414)."""
+"""Authorization server metadata (RFC 8414), which is also the OpenID discovery document."""
 
 from typing import Any
 
@@ -29,4 +29,7 @@ def discovery(call: Call) -> Reply:
     return Reply.json(document)
 
 
-ROUTES = [Route("/.well-known/oauth-authorization-server", ("GET",), discovery, cors=True)]
+ROUTES = [
+    Route(f"/.well-known/{name}", ("GET",), discovery, cors=True)
+    for name in ("oauth-authorization-server", "openid-configuration")
+]

@@ -9,6 +9,7 @@ from authlib.oauth2.rfc6749.responses import JsonResponse
 from authserver.oauth import rotation
 from authserver.oauth.errors import naming
 from authserver.oauth.issuing import issue
+from authserver.oauth.openid.id_token import SignIn, id_token_field
 from authserver.oauth.provider import OAuthClient, Request
 from authserver.permissions.levels import OFFLINE_ACCESS
 from authserver.store.refresh_tokens import RefreshToken
@@ -45,4 +46,5 @@ class RefreshTokenGrant(grants.RefreshTokenGrant[OAuthClient, Any, Any]):
             source = replace(source, permissions=narrower, requested=sent)
         response = issue(request, source)
         response["refresh_token"] = rotation.rotate(request, request.params["refresh_token"], found)
-        return JsonResponse(response)
+        sign_in = SignIn(found.connection.user_id, found.chain.auth_time, found.chain.amr)
+        return JsonResponse(response | id_token_field(request, source, response["access_token"], sign_in))

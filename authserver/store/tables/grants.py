@@ -76,6 +76,8 @@ chains = Table(
     metadata,
     text("id", primary_key=True),
     owner("connection_id", "connections", index=True),
+    moment("auth_time"),
+    text("amr"),
     text("audience"),
     text("permissions"),
     text("requested"),

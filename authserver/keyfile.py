@@ -1,0 +1,63 @@
+"""The key file: one key a line, the one in use first. A key that is to follow it starts with `next:`."""
+
+import os
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cryptography.fernet import Fernet
+
+from authserver.errors import UserError
+
+_NEXT = "next:"
+
+
+def new_key() -> str:
+    return Fernet.generate_key().decode()
+
+
+@dataclass(frozen=True)
+class Keys:
+    in_use: str = field(default_factory=new_key, repr=False)
+    older: tuple[str, ...] = field(default=(), repr=False)
+    staged: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def parse(cls, text: str) -> "Keys":
+        """Raises ValueError if it is not a list of keys."""
+        words = text.split()
+        in_use, *older = (word for word in words if not word.startswith(_NEXT))
+        staged = next((word.removeprefix(_NEXT) for word in words if word.startswith(_NEXT)), None)
+        keys = cls(in_use, tuple(older), staged)
+        for key in keys.all:
+            Fernet(key)
+        return keys
+
+    @property
+    def all(self) -> list[str]:
+        return [self.in_use, *self.older, *([self.staged] if self.staged else [])]
+
+
+def read_key_file(path: Path) -> Keys:
+    try:
+        return Keys.parse(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"{path}: cannot read the server's key: {error.strerror}.") from None
+    except ValueError:
+        raise UserError(f"{path}: this is not a key file written by `authserver init`.") from None
+
+
+def write_key_file(path: Path, keys: Keys) -> None:
+    """Atomic and durable, readable by the owner alone, and with the owner that it had."""
+    lines = [keys.in_use, *keys.older, *([_NEXT + keys.staged] if keys.staged else [])]
+    path = path.resolve()
+    try:
+        with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=path.name, delete=False) as file:
+            file.write("\n".join(lines) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists() and hasattr(os, "chown"):
+            os.chown(file.name, path.stat().st_uid, -1)
+        os.replace(file.name, path)
+    except OSError as error:
+        raise UserError(f"{path}: cannot write the server's key: {error.strerror}.") from None

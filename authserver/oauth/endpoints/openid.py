@@ -1,0 +1,69 @@
+"""The OpenID provider's key set and userinfo endpoint."""
+
+import json
+from typing import Any
+
+from authserver.oauth.errors import InsufficientScopeError, InvalidTokenError
+from authserver.oauth.http import Call, Reply, Route
+from authserver.oauth.openid import signing
+from authserver.oauth.openid.user_claims import user_claims
+from authserver.permissions.catalogue import USERINFO_PATH, Catalogue
+from authserver.permissions.catalogue_file import OPENID, USERINFO
+from authserver.permissions.levels import join_scopes
+from authserver.secret import digest
+from authserver.server import Server
+from authserver.store import access_tokens, signing_keys, users
+
+JWKS_PATH = "/oauth2/jwks"
+_JWKS_HEADERS = (("Content-Type", "application/json"), ("Cache-Control", "public, max-age=300"))
+
+
+def jwks(call: Call) -> Reply:
+    with call.server.db.read() as tx:
+        keys = signing_keys.published(tx)
+    if not keys:
+        with call.server.db.write() as tx:
+            keys = [signing.key_in_use(call.server, tx)]
+    return Reply.json({"keys": [json.loads(key.public_jwk) for key in keys]})._replace(headers=_JWKS_HEADERS)
+
+
+def userinfo(call: Call) -> Reply:
+    """A built-in resource, so a trim or a revocation holds here as it does at any other."""
+    server, presented = call.server, call.bearer_token()
+    with server.db.read() as tx:
+        token, catalogue = access_tokens.live(tx, digest(presented)), server.catalogues.current(tx)
+        user = users.get(tx, token.user_id) if token else None
+    if token is None or user is None:
+        raise InvalidTokenError("The token is unknown, has expired or was revoked.")
+    resource = catalogue.resources[USERINFO]
+    allowed = token.effective(catalogue, [resource] if resource.uri in token.audience else []).allowed
+    if OPENID not in allowed or user.service or (token.task and token.task.limits.unmet(None, call.ip)):
+        raise InsufficientScopeError("Userinfo needs a user's token with the openid scope.")
+    server.last_use.note(token.connection_id)
+    return Reply.json(user_claims(user, join_scopes(allowed)))
+
+
+def metadata(server: Server, catalogue: Catalogue) -> dict[str, Any]:
+    return {
+        "jwks_uri": server.url(JWKS_PATH),
+        "userinfo_endpoint": server.url(USERINFO_PATH),
+        "subject_types_supported": ["public"],
+        "id_token_signing_alg_values_supported": [signing.ALGORITHM],
+        "claims_supported": [
+            "sub",
+            "iss",
+            "auth_time",
+            "amr",
+            "name",
+            "preferred_username",
+            "email",
+            "email_verified",
+        ],
+        "request_uri_parameter_supported": False,
+    }
+
+
+ROUTES = [
+    Route(JWKS_PATH, ("GET",), jwks, cors=True),
+    Route(USERINFO_PATH, ("GET", "POST"), userinfo, cors=True),
+]

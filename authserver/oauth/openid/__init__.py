@@ -1,0 +1,1 @@
+"""The OpenID provider: ID tokens, their keys, and claims about the user."""

@@ -1,0 +1,17 @@
+"""What an app learns about a user (OpenID Connect Core §5.4)."""
+
+from authlib.oidc.core import UserInfo
+
+from authserver.store.users import User
+
+
+def user_claims(user: User, scope: str) -> UserInfo:
+    claims = {
+        "sub": user.subject,
+        "preferred_username": user.username,
+        "name": user.name,
+        "email": user.email,
+        # This server sends no mail, so it has checked no address.
+        "email_verified": False if user.email else None,
+    }
+    return UserInfo({name: value for name, value in claims.items() if value is not None}).filter(scope)
