@@ -1,0 +1,85 @@
+"""Which headers cross the gateway, in each direction."""
+
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote
+
+from authserver.guard import Caller
+
+Headers = list[tuple[str, str]]
+RawHeaders = Iterable[tuple[bytes, bytes]]
+
+# RFC 9110 §7.6.1.
+_HOP_BY_HOP = frozenset({"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"})
+_NOT_SENT = _HOP_BY_HOP | {
+    *("authorization", "cookie", "dpop", "host", "expect", "content-length", "accept-encoding", "proxy"),
+    # What an upstream may believe because it comes from a proxy.
+    *("forwarded", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "remote-user"),
+    *("x-rewrite-url", "x-host", "x-script-name"),
+}
+_NOT_SENT_PREFIXES = ("x-auth-", "x-forwarded-", "x-original-", "x-remote-", "x-envoy-", "proxy-")
+# An upstream's cookie is a credential of its own.
+_NOT_RETURNED = _HOP_BY_HOP | {
+    "set-cookie",
+    "www-authenticate",
+    "proxy-authenticate",
+    "alt-svc",
+    "date",
+    "server",
+}
+# CGI and its heirs read `X_Auth.User` as `X-Auth-User`.
+_PLAIN_NAME = re.compile(r"[a-z0-9-]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_PUNCTUATION = "!\"#$&'()*+,/:;<=>?@[\\]^`{|} "
+
+
+def to_upstream(inbound: RawHeaders, caller: Caller, own: Mapping[str, str]) -> Headers:
+    """The caller's headers without its credentials and claims, then who it is, then the upstream's own."""
+    ours = {**_identity(caller), "accept-encoding": "identity", **own}
+    passed = [
+        (name, value)
+        for name, value in _end_to_end(inbound)
+        if name not in _NOT_SENT
+        and name not in ours
+        and not name.startswith(_NOT_SENT_PREFIXES)
+        and _PLAIN_NAME.fullmatch(name)
+        and caller.attempt.token not in value
+    ]
+    return [*passed, *ours.items()]
+
+
+def to_caller(outbound: RawHeaders, own: Mapping[str, str]) -> Headers:
+    return [
+        # A shared cache would go on serving the reply to people with no grant (RFC 9111 §3.5).
+        (
+            name,
+            "private, no-cache"
+            if name == "cache-control" and re.search("public|s-maxage", value.lower())
+            else value,
+        )
+        for name, value in _end_to_end(outbound)
+        if name not in _NOT_RETURNED and (name not in own or name == "content-type")
+    ]
+
+
+def _end_to_end(raw: RawHeaders) -> Headers:
+    headers = [(name.decode("latin-1").lower(), value.decode(errors="replace")) for name, value in raw]
+    local = {
+        word.strip() for name, value in headers if name == "connection" for word in value.lower().split(",")
+    }
+    return [(name, value) for name, value in headers if name not in local and not _CONTROL.search(value)]
+
+
+def _identity(caller: Caller) -> dict[str, str]:
+    facts = {
+        "x-auth-user": caller.user,
+        "x-auth-subject": caller.sub,
+        "x-auth-account": caller.account,
+        "x-auth-client": caller.client,
+        "x-auth-scopes": " ".join(sorted(caller.scopes)),
+        "x-auth-task": caller.task,
+        "x-auth-task-id": caller.task_id,
+        "x-auth-approval": caller.approval_id,
+        "x-forwarded-for": caller.attempt.client_ip,
+    }
+    return {name: quote(value, safe=_PUNCTUATION) for name, value in facts.items() if value is not None}

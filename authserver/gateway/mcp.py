@@ -1,0 +1,105 @@
+"""An MCP server behind the gateway, over Streamable HTTP: the message in the body chooses the rule."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from authserver.gateway import overrides
+from authserver.gateway.call import Call
+from authserver.gateway.mcp_lists import present_lists
+from authserver.gateway.paths import Segments
+from authserver.gateway.proxy import Outgoing, Proxy, Reply
+from authserver.gateway.sessions import Session, SessionSeal, claimed
+from authserver.gateway.transfer import Transfer
+from authserver.guard import Caller, Need, Refusal
+from authserver.guard.asgi_http import header
+from authserver.guard.mcp_access import LISTS, approval_arguments, check_message
+from authserver.guard.mcp_messages import BadMessage, Message, parse_message
+from authserver.guard.mcp_replies import refusal_reply
+
+SESSION_HEADER = "mcp-session-id"
+
+
+class McpDoor:
+    def __init__(self, proxy: Proxy, seal: SessionSeal) -> None:
+        self.proxy = proxy
+        self._seal = seal
+
+    async def serve(self, call: Call, segments: Segments) -> None:
+        transfer = Transfer(call, self.proxy.upstream)
+        sealed = header(call.scope, SESSION_HEADER.encode())
+        message = None
+        try:
+            async with transfer.limited():
+                body = await self._read(call, transfer, segments)
+                if call.method == "POST":
+                    message = parse_message(body, call.scope["headers"])
+                    call.action = " ".join(filter(None, (message.method, message.name))) or None
+                callers = await self._check(call, message)
+                call.caller = callers[0]
+                fields = {"content-type": "application/json"} if message else {}
+                if sealed is not None:
+                    if not self._seal.is_callers(sealed, call.caller):
+                        # As for an expired session, so that an honest client starts a new one.
+                        raise BadMessage("There is no such session for this caller.", status=404)
+                    fields[SESSION_HEADER] = claimed(sealed).id
+                # The caller's query is not checked, so it is not sent.
+                request = Outgoing(self.proxy.upstream.url, body, fields)
+                edit = partial(self._edit, call, call.caller, message, sealed)
+                await self.proxy.relay(call, transfer, callers, request, edit)
+        except Refusal as refusal:
+            call.refused(refusal, self.proxy.guard.settings)
+            elicits = claimed(sealed or "").url_elicitation
+            await call.answer(*refusal_reply(refusal, message, url_elicitation=elicits))
+
+    async def _read(self, call: Call, transfer: Transfer, segments: Segments) -> bytes:
+        if any(segments):
+            raise Refusal(404, "not_found", f"This MCP server is at {self.proxy.upstream.mount} exactly.")
+        if call.method not in ("GET", "POST", "DELETE"):
+            raise Refusal(
+                405, "invalid_request", "MCP uses GET, POST and DELETE.", {"Allow": "GET, POST, DELETE"}
+            )
+        overrides.refuse_in_head(call)
+        if call.authorization is None:
+            # The challenge that starts a login must not wait for a body, or depend on it.
+            await self.proxy.guard.check(None, Need())
+        body = await transfer.read(self.proxy.upstream.max_message_bytes)
+        if body and call.method != "POST":
+            raise BadMessage(f"A {call.method} has no body.")
+        return body.removeprefix(b"\xef\xbb\xbf")
+
+    async def _check(self, call: Call, message: Message | None) -> list[Caller]:
+        guard, table = self.proxy.guard, self.proxy.upstream.table
+        if message and message.method and (match := table.match_name("rpc", message.method)):
+            call.rule, params = match.rule.name, approval_arguments(message)
+
+            async def arguments() -> Any:
+                return params
+
+            need = match.need(message.method, params)
+            return [
+                await guard.check(call.authorization, need, client_ip=call.client_ip, arguments=arguments)
+            ]
+        lookup = partial(self._lookup, call)
+        return await check_message(guard, call.authorization, message, lookup, client_ip=call.client_ip)
+
+    def _lookup(self, call: Call | None, kind: str, name: str, arguments: Mapping[str, Any]) -> Need | None:
+        match = self.proxy.upstream.table.match_name(kind, name)
+        if call:
+            call.rule = match.rule.name if match else None
+        return match.need(name, arguments) if match else None
+
+    async def _edit(
+        self, call: Call, caller: Caller, message: Message | None, sealed: str | None, reply: Reply
+    ) -> None:
+        if opened := dict(reply.headers).get(SESSION_HEADER):
+            elicits = (
+                claimed(sealed).url_elicitation
+                if sealed
+                else bool(message and message.offers_url_elicitation)
+            )
+            resealed = self._seal.seal(Session(opened, elicits), caller)
+            reply.headers = [*reply.without(SESSION_HEADER), (SESSION_HEADER, resealed)]
+        # A stream that is resumed may replay the answer to a list.
+        if (message and message.method in LISTS) or header(call.scope, b"last-event-id"):
+            await present_lists(reply, caller, partial(self._lookup, None), self.proxy.upstream)

@@ -1,0 +1,41 @@
+"""Finds the lists of tools, prompts and resources in a reply, and has the guard present them."""
+
+import json
+from collections.abc import AsyncIterator
+
+from authserver.gateway.config import Upstream
+from authserver.gateway.events import rewrite_events
+from authserver.gateway.proxy import Reply, reply_too_large
+from authserver.guard import Caller
+from authserver.guard.mcp_access import LISTS, Lookup, present_list
+
+
+async def present_lists(reply: Reply, caller: Caller, lookup: Lookup, upstream: Upstream) -> None:
+    def rewrite(data: bytes) -> bytes:
+        try:
+            message = json.loads(data)
+        except (ValueError, RecursionError):
+            return data
+        result = message.get("result") if isinstance(message, dict) else None
+        if not isinstance(result, dict):
+            return data
+        for method, (_, plural, _) in LISTS.items():
+            if plural in result:
+                result = present_list(method, result, caller, lookup, hide=upstream.hide_tools)
+        return json.dumps({**message, "result": result}).encode()
+
+    limit = upstream.max_message_bytes
+    reply.headers = reply.without("content-length", "etag")
+    if reply.media_type == "text/event-stream":
+        reply.chunks = rewrite_events(reply.chunks, rewrite, limit)
+        return
+    body = bytearray()
+    async for chunk in reply.chunks:
+        body += chunk
+        if len(body) > limit:
+            raise reply_too_large(limit)
+    reply.chunks = _once(rewrite(bytes(body)))
+
+
+async def _once(data: bytes) -> AsyncIterator[bytes]:
+    yield data

@@ -1,0 +1,169 @@
+"""Sends an allowed call to its upstream and streams the reply back. It decides nothing about access."""
+
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import aiohttp
+from yarl import URL
+
+from authserver.gateway.call import Call
+from authserver.gateway.config import GatewayConfig
+from authserver.gateway.headers import Headers, to_caller, to_upstream
+from authserver.gateway.masking import Mask
+from authserver.gateway.paths import join_path
+from authserver.gateway.transfer import Transfer
+from authserver.guard import Caller, Refusal
+from authserver.guard.async_guard import AsyncGuard
+from authserver.guard.streams import while_allowed
+
+CONNECT_SECONDS = 10
+# Node and uvicorn close idle connections after 5 s. Closing first avoids sending into one as it closes.
+_KEEPALIVE_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    url: str
+    body: bytes | AsyncIterator[bytes]
+    headers: Mapping[str, str]
+
+
+@dataclass
+class Reply:
+    headers: Headers
+    media_type: str
+    chunks: AsyncIterator[bytes]
+
+    def without(self, *names: str) -> Headers:
+        return [(name, value) for name, value in self.headers if name not in names]
+
+
+Edit = Callable[[Reply], Awaitable[None]]
+
+
+def bad_gateway(message: str) -> Refusal:
+    return Refusal(502, "bad_gateway", message)
+
+
+def reply_too_large(limit: int) -> Refusal:
+    return bad_gateway(f"The upstream's message is over the limit of {limit} bytes.")
+
+
+class Proxy:
+    def __init__(self, config: GatewayConfig, name: str) -> None:
+        self.name = name
+        self.upstream = config.upstreams[name]
+        self.guard = AsyncGuard(config.guard_settings(self.upstream))
+        self.base_url = self.upstream.url.rstrip("/")
+        self._own = {key.lower(): value.get_secret_value() for key, value in self.upstream.headers.items()}
+        self._mask = Mask(self._own)
+        self._ca_file = config.ca_file
+
+    async def relay(
+        self,
+        call: Call,
+        transfer: Transfer,
+        callers: list[Caller],
+        request: Outgoing,
+        edit: Edit | None = None,
+    ) -> None:
+        call.decision = "allow"
+        exchange = self._exchange(call, transfer, callers[0], request, edit)
+        try:
+            await while_allowed(self.guard, callers, exchange, every=self.upstream.recheck_seconds)
+        except aiohttp.ClientError as error:
+            # Only the type: these errors quote the request, its headers included.
+            raise bad_gateway(f"The upstream did not answer properly ({type(error).__name__}).") from None
+        finally:
+            for caller in callers:
+                self.guard.report(caller, call.upstream_status or 502)
+
+    async def aclose(self) -> None:
+        await self._http.close()
+        await self.guard.aclose()
+
+    async def _exchange(
+        self, call: Call, transfer: Transfer, caller: Caller, request: Outgoing, edit: Edit | None
+    ) -> None:
+        async with self._http.request(
+            call.method,
+            URL(request.url, encoded=True),
+            headers=to_upstream(call.scope["headers"], caller, {**self._own, **request.headers}),
+            data=request.body or None,
+            allow_redirects=False,
+        ) as response:
+            call.upstream_status = response.status
+            if response.status == 401:
+                # Passed on, it would make the caller throw away a good token.
+                raise bad_gateway("The upstream refused the gateway's own credential.")
+            transfer.may_idle = response.content_type == "text/event-stream"
+            transfer.progress()
+            reply = self._reply(response)
+            if edit:
+                await edit(reply)
+            await self._send(call, transfer, response, reply)
+
+    def _reply(self, response: aiohttp.ClientResponse) -> Reply:
+        masked = [(name, self._mask.over(value)) for name, value in response.raw_headers]
+        fields = [
+            (name, self._public(value) if name in ("location", "content-location") else value)
+            for name, value in to_caller(masked, self._own)
+        ]
+        reply = Reply(fields, response.content_type, self._mask.stream(response.content.iter_any()))
+        # An upstream may compress though asked not to. aiohttp undoes these, so that the mask can read it.
+        if response.headers.get("content-encoding", "").lower() in ("gzip", "deflate", "br", "zstd"):
+            reply.headers = reply.without("content-encoding", "content-length")
+        return reply
+
+    @staticmethod
+    async def _send(call: Call, transfer: Transfer, response: aiohttp.ClientResponse, reply: Reply) -> None:
+        raw = [(name.encode("latin-1"), value.encode()) for name, value in reply.headers]
+        # All of it is in memory already, so it goes in one write.
+        whole = b"".join([part async for part in reply.chunks]) if response.content.is_eof() else None
+        call.status = response.status
+        await call.send({"type": "http.response.start", "status": response.status, "headers": raw})
+        if whole is not None:
+            await call.send({"type": "http.response.body", "body": whole})
+            return
+        # Granian holds the headers until the first part of the body, however long that takes.
+        await call.send({"type": "http.response.body", "body": b"", "more_body": True})
+        async for chunk in reply.chunks:
+            await call.send({"type": "http.response.body", "body": chunk, "more_body": True})
+            transfer.progress()
+        await call.send({"type": "http.response.body", "body": b""})
+
+    def _public(self, location: str) -> str:
+        """A link into the upstream as a path on the gateway. Any other link is left alone."""
+        for base in (self.base_url, URL(self.base_url).raw_path.rstrip("/")):
+            rest = location.removeprefix(base)
+            if location.startswith(f"{base}/") and not rest.startswith(("//", "/\\")):
+                return join_path(self.upstream.mount_segments) + rest
+        return location
+
+    @cached_property
+    def _http(self) -> aiohttp.ClientSession:
+        tls = ssl.create_default_context()
+        if self._ca_file:
+            tls.load_verify_locations(self._ca_file)
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS, ssl=tls),
+            timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept", "Content-Type", "User-Agent"),
+            middlewares=(_never_repeat_a_write,),
+            max_field_size=64 * 1024,
+        )
+
+
+async def _never_repeat_a_write(
+    request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp sends a PUT or DELETE again after these errors, but an approval is for one run."""
+    try:
+        return await handler(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        if request.method in ("GET", "HEAD") or isinstance(error, aiohttp.ClientConnectorError):
+            raise
+        raise aiohttp.ClientConnectionError from None

@@ -1,0 +1,87 @@
+"""Runs the gateway on Granian."""
+
+import logging
+import socket
+import ssl
+import sys
+from functools import partial
+from pathlib import Path
+
+from granian import Granian
+from granian.constants import Interfaces
+from granian.utils.proxies import wrap_asgi_with_proxy_headers
+
+from authserver.errors import UserError
+from authserver.gateway import call
+from authserver.gateway.app import Gateway
+from authserver.gateway.config import GatewayConfig
+from authserver.guard.asgi_http import App
+
+# Open streams do not end by themselves.
+SHUTDOWN_SECONDS = 5
+MAX_CONNECTIONS_PER_WORKER = 4096
+
+
+def run(
+    config: GatewayConfig, host: str, port: int, workers: int, cert: Path | None, key: Path | None
+) -> None:
+    address = _free_address(host, port)
+    _check_tls(config, cert, key)
+    server = Granian(
+        "authserver.gateway",
+        address=address,
+        port=port,
+        interface=Interfaces.ASGI,
+        workers=workers,
+        websockets=False,
+        backpressure=MAX_CONNECTIONS_PER_WORKER,
+        ssl_cert=cert,
+        ssl_key=key,
+        respawn_failed_workers=True,
+        workers_kill_timeout=SHUTDOWN_SECONDS,
+        log_enabled=False,
+    )
+    base = f"{'https' if cert else 'http'}://{f'[{address}]' if ':' in address else address}:{port}"
+    for name, upstream in config.upstreams.items():
+        print(
+            f"{name}: {base}{upstream.mount} -> {upstream.url} ({len(upstream.rules)} rules)", file=sys.stderr
+        )
+    server.serve(target_loader=partial(_load, config), wrap_loader=False)
+
+
+def _load(config: GatewayConfig) -> App:
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    call.log.addHandler(logging.StreamHandler(sys.stdout))
+    call.log.setLevel(logging.INFO)
+    call.log.propagate = False
+    app: App = Gateway(config)
+    if config.trusted_proxies:
+        app = wrap_asgi_with_proxy_headers(app, list(map(str, config.trusted_proxies)))
+    return app
+
+
+def _free_address(host: str, port: int) -> str:
+    """Granian sets SO_REUSEPORT, so it would share a port with an older gateway and its older rules."""
+    try:
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        socket.create_server((str(address[0]), port), family=family).close()
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (")[0]
+        raise UserError(f"Cannot listen on {host}:{port}: {cause}.") from None
+    return str(address[0])
+
+
+def _check_tls(config: GatewayConfig, cert: Path | None, key: Path | None) -> None:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        if cert:
+            context.load_cert_chain(cert, key, password="")
+    except OSError as error:
+        raise UserError(
+            f"{cert} and {key} are not a PEM certificate and its key: {error.strerror}."
+        ) from None
+    try:
+        if config.ca_file:
+            context.load_verify_locations(config.ca_file)
+    except OSError as error:
+        raise UserError(f"ca_file {config.ca_file} cannot be used: {error.strerror}.") from None

@@ -1,0 +1,33 @@
+"""Ties an upstream's MCP session id to the caller who opened it, with no table to share between workers."""
+
+import hmac
+import json
+from dataclasses import dataclass
+
+from authserver.guard import Caller
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    url_elicitation: bool  # what the client offered in `initialize`
+
+
+class SessionSeal:
+    def __init__(self, secret: str, upstream: str) -> None:
+        self._key = hmac.digest(secret.encode(), f"mcp session of {upstream}".encode(), "sha256")
+
+    def seal(self, session: Session, caller: Caller) -> str:
+        # Not the connection: a client that steps up gets a new one, and carries on in its session.
+        text = f"{session.id}.{int(session.url_elicitation)}"
+        signed = json.dumps([text, caller.sub, caller.account, caller.client, caller.task]).encode()
+        return f"{text}.{hmac.digest(self._key, signed, 'sha256').hex()}"
+
+    def is_callers(self, sealed: str, caller: Caller) -> bool:
+        return hmac.compare_digest(self.seal(claimed(sealed), caller).encode(), sealed.encode())
+
+
+def claimed(sealed: str) -> Session:
+    """What a session header says, before anything has checked it."""
+    session_id, _, flag = sealed.rpartition(".")[0].rpartition(".")
+    return Session(session_id, flag == "1")

@@ -1,0 +1,278 @@
+import json
+import posixpath
+from urllib.parse import quote, unquote
+
+import httpx2
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.approvals.steps import audited, decide
+from tests.gateway.rig import UPSTREAM_KEY, bearer
+from tests.support.loopback import wait_until
+from tests.support.site import query_of
+
+
+def test_an_allowed_call_arrives_with_the_upstreams_key_and_who_is_calling(gateway, upstream, writer):
+    reply = gateway.http.put("/kv/a%20b?ttl=5&x=%2F", content=b"value", headers=bearer(writer))
+    assert (reply.status_code, reply.text) == (200, "ok")
+    (seen,) = upstream.received
+    assert (seen.method, seen.target, seen.body) == ("PUT", "/v1/kv/a%20b?ttl=5&x=%2F", b"value")
+    assert seen.headers.get_all("Authorization") == [f"Bearer {UPSTREAM_KEY}"]
+    who = [seen.headers[f"X-Auth-{name}"] for name in ("User", "Account", "Client", "Scopes", "Task")]
+    assert who == ["alice", "default", "cli", "kv:read kv:write", None]
+    assert seen.headers["Host"] == upstream.url.removeprefix("http://")
+
+
+def test_the_callers_credentials_and_claims_never_arrive(gateway, upstream, reader):
+    forged = ["X-Auth-User", "X_Auth_User", "x.auth.user", "X-Auth-Task", "Cookie", "Proxy-Authorization"]
+    forged += ["X-Forwarded-For", "Forwarded", "X-Original-URL", "X-Rewrite-URL", "Api-Version"]
+    headers = {**dict.fromkeys(forged, "forged"), "X-Api-Key": reader["access_token"], "If-Match": "kept"}
+    headers["Connection"] = "X-Auth-Account"
+    assert gateway.raw("GET", "/kv/a", headers | bearer(reader)) == 200
+    arrived = upstream.received[0].headers
+    assert "forged" not in str(arrived) and reader["access_token"] not in str(arrived)
+    assert (arrived["If-Match"], arrived["X-Auth-Account"]) == ("kept", "default")
+    assert arrived["X-Forwarded-For"] == "127.0.0.1"
+
+
+@pytest.mark.parametrize("target", ["/kv/a?access_token={}", "/kv/{}"])
+def test_a_token_in_the_url_is_neither_forwarded_nor_logged(gateway, upstream, reader, target):
+    assert gateway.raw("GET", target.format(reader["access_token"]), bearer(reader)) == 400
+    assert upstream.received == []
+
+
+def test_no_refused_request_reaches_the_upstream(gateway, upstream, server, reader):
+    revoked = server.login("kv:read")
+    server.revoke(revoked["refresh_token"])
+    refused = [
+        (401, "GET", "/kv/a", {}),
+        (401, "GET", "/no/rule", {}),
+        (401, "GET", "/kv/a", {"Authorization": "Bearer nonsense"}),
+        (401, "GET", "/kv/a", {"Authorization": f"Bearer {reader['refresh_token']}"}),
+        (401, "GET", "/kv/a", bearer(revoked)),
+        (401, "GET", "/kv/a", bearer(server.login("tools:read"))),
+        (403, "PUT", "/kv/a", bearer(reader)),
+        (403, "GET", "/kv/admin", bearer(reader)),
+        (403, "GET", "/no/rule", bearer(reader)),
+        (403, "PATCH", "/kv/a", bearer(reader)),
+        (403, "TRACE", "/small/a", bearer(reader)),
+        (404, "GET", "/SMALL/a", bearer(reader)),
+    ]
+    assert [gateway.raw(*request) for _, *request in refused] == [status for status, *_ in refused]
+    assert upstream.received == []
+
+
+def test_nothing_passes_while_the_authorization_server_is_down(gateway, upstream, server, reader):
+    server.stop()
+    try:
+        reply = gateway.http.get("/kv/a", headers=bearer(reader))
+    finally:
+        server.start()
+    assert (reply.status_code, reply.json()["error"]) == (503, "temporarily_unavailable")
+    assert upstream.received == []
+    assert gateway.http.get("/kv/a", headers=bearer(reader)).status_code == 200
+
+
+def test_a_refusal_says_what_was_refused_and_links_to_exactly_what_is_missing(gateway, reader):
+    reply = gateway.http.put("/kv/a", headers=bearer(reader))
+    refusal = reply.json()
+    assert 'error="insufficient_scope", scope="kv:write"' in reply.headers["WWW-Authenticate"]
+    told = [refusal[key] for key in ("upstream", "method", "path", "missing_scopes")]
+    assert told == ["api", "PUT", "/kv/a", ["kv:write"]]
+    asked = query_of(refusal["request_url"])
+    assert (asked["scope"], asked["resource"], asked["grant_id"]) == (
+        "kv:write",
+        gateway.base,
+        reader["grant_id"],
+    )
+
+
+def test_roles_give_two_teams_different_policies_on_one_upstream(gateway, upstream, server):
+    def put(user):
+        return gateway.http.put("/kv/a", headers=bearer(server.login("kv:write", user=user)))
+
+    assert put("bob").status_code == 200
+    assert put("cara").json()["error"] == "approval_required"
+    assert put("vic").json()["error"] == "insufficient_scope"
+    assert [seen.headers["X-Auth-User"] for seen in upstream.received] == ["bob"]
+
+
+def test_a_task_token_reaches_only_its_objects_and_names_its_task(gateway, upstream, server, writer):
+    limits = json.dumps([{"type": "task", "objects": ["kv/preview-*"]}])
+    task = server.exchange(writer["access_token"], task_id="déploy 1", authorization_details=limits).json()
+    assert gateway.http.put("/kv/live", headers=bearer(task)).status_code == 403
+    assert gateway.http.put("/kv/preview-1", headers=bearer(task)).status_code == 200
+    (seen,) = upstream.received
+    assert (seen.headers["X-Auth-Task"], unquote(seen.headers["X-Auth-Task-Id"])) == (
+        task["task"],
+        "déploy 1",
+    )
+    line = gateway.logged(path="/kv/preview-1")
+    told = [line[key] for key in ("user", "client", "task_id", "rule", "decision", "upstream_status")]
+    assert told == ["alice", "cli", "déploy 1", "PUT,POST /kv/{key}", "allow", 200]
+    line = gateway.logged(path="/kv/live")
+    assert (line["user"], line["decision"], line["upstream_status"]) == ("alice", "deny", None)
+
+
+def test_only_a_trusted_proxy_can_name_the_callers_address(gateway, server, reader):
+    limits = json.dumps([{"type": "task", "ip_ranges": ["203.0.113.0/24"]}])
+    task = server.exchange(reader["access_token"], authorization_details=limits).json()
+    headers = {**bearer(task), "X-Forwarded-For": "203.0.113.7"}
+    assert gateway.http.get("/kv/a", headers=headers).status_code == 403
+    with httpx2.Client(transport=httpx2.HTTPTransport(local_address="127.0.0.2"), trust_env=False) as proxy:
+        assert proxy.get(f"{gateway.base}/kv/a", headers=headers).status_code == 200
+
+
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+MULTIPART = {"Content-Type": "multipart/form-data; boundary=b"}
+PART = b'--b\r\nContent-Disposition: form-data; name="%b"\r\n\r\n%b\r\n'
+
+
+@pytest.mark.parametrize(
+    ("target", "headers", "body"),
+    [
+        ("/kv/a", {"X-HTTP-Method-Override": "DELETE"}, None),
+        ("/kv/a", {"X_HTTP_METHOD": "DELETE"}, None),
+        ("/kv/a", {"X-Method-Override": "DELETE"}, None),
+        ("/kv/a?x=1&%5Fmethod=DELETE", {}, None),
+        ("/kv/a", FORM, b"x=1&_method=DELETE"),
+        ("/kv/a", {}, b"_method=DELETE"),
+        ("/kv/a", MULTIPART, PART % (b"_method", b"DELETE")),
+    ],
+)
+def test_a_method_override_is_refused(gateway, upstream, writer, target, headers, body):
+    assert gateway.raw("POST", target, headers | bearer(writer), body) == 400
+    assert upstream.received == []
+
+
+def test_an_override_late_in_an_upload_leaves_the_upstream_without_a_whole_request(gateway, upstream, writer):
+    def parts():
+        yield PART % (b"file", b"x" * 1000)
+        assert upstream.body_started.wait(20)
+        yield PART % (b"_method", b"DELETE")
+
+    assert gateway.http.post("/kv/a", content=parts(), headers=MULTIPART | bearer(writer)).status_code == 400
+    assert upstream.received[0].body is None
+
+
+def test_an_ordinary_form_passes_unchanged(gateway, upstream, writer):
+    assert gateway.raw("POST", "/kv/a", FORM | bearer(writer), b"payment_method=card") == 200
+    assert upstream.received[0].body == b"payment_method=card"
+
+
+def disguises(word):
+    escaped = "".join(f"%{ord(letter):02x}" for letter in word)
+    wide = quote("".join(chr(ord(letter) + 0xFEE0) for letter in word))
+    endings = [word + end for end in (";x", "%3Bx", "%20", ".", "%00", "%09", "/")]
+    return [word, word, word.upper(), escaped, quote(escaped), wide, *endings]
+
+
+SEGMENTS = st.sampled_from(
+    [*(spelling for word in ("admin", "private", "..", ".") for spelling in disguises(word)), "a", "b", ""]
+)
+SLASHES = st.sampled_from(["/"] * 8 + ["//", "%2f", "%2F", "%5c", "\\", "%252f", "%c0%af", "%EF%BC%8F"])
+
+
+def as_a_forgiving_server_reads(target):
+    path = unquote(unquote(target)).replace("\\", "/").lower()
+    path = "".join(chr(ord(c) - 0xFEE0) if "！" <= c <= "～" else c for c in path)
+    segments = [segment.partition(";")[0].partition("\0")[0].strip() for segment in path.split("/")]
+    return posixpath.normpath("/".join(part if part == ".." else part.rstrip(". ") for part in segments))
+
+
+@settings(max_examples=500, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.sampled_from(["/kv", "/files", "/files/a"]),
+    st.lists(st.tuples(SLASHES, SEGMENTS), min_size=1, max_size=3),
+)
+def test_no_spelling_of_a_path_gets_around_a_rule(gateway, upstream, reader, start, rest):
+    upstream.reset()
+    target = start + "".join(slash + segment for slash, segment in rest)
+    status = gateway.raw("GET", target, bearer(reader))
+    assert status in (200, 400, 403)
+    assert len(upstream.received) == (status == 200)
+    for seen in upstream.received:
+        assert unquote(seen.target) == "/v1" + unquote(target)
+        read = as_a_forgiving_server_reads(seen.target)
+        assert read.startswith(("/v1/kv/", "/v1/files/"))
+        assert read != "/v1/kv/admin" and not read.startswith("/v1/files/private/")
+
+
+def test_escaped_letters_meet_the_same_rule_and_are_sent_in_one_spelling(gateway, upstream, reader):
+    assert gateway.raw("GET", "/kv/%61dmin", bearer(reader)) == 403
+    assert gateway.raw("GET", "/%6bv/caf%c3%a9%23", bearer(reader)) == 200
+    assert [seen.target for seen in upstream.received] == ["/v1/kv/caf%C3%A9%23"]
+
+
+def test_a_redirect_is_handed_back_and_not_followed(gateway, upstream, reader):
+    for location, shown in {
+        f"{upstream.url}/v1/kv/b": "/kv/b",
+        "/v1/kv/b": "/kv/b",
+        f"{upstream.url}/x": None,
+    }.items():
+        upstream.reset()
+        upstream.respond = lambda handler, to=location: handler.reply(b"", 307, {"Location": to})
+        reply = gateway.http.get("/kv/a", headers=bearer(reader))
+        assert (reply.status_code, reply.headers["Location"]) == (307, shown or location)
+        assert len(upstream.received) == 1
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_an_upstream_that_quotes_its_key_does_not_give_it_away(gateway, upstream, reader, compress):
+    fields = {"X-Debug": UPSTREAM_KEY, "Set-Cookie": "session=1", "Cache-Control": "public", "ETag": '"1"'}
+    body = f"bad key {UPSTREAM_KEY} in 2026-01-01".encode()
+    upstream.respond = lambda handler: handler.reply(body, 400, fields, compress)
+    reply = gateway.http.get("/kv/a", headers=bearer(reader))
+    assert (reply.status_code, reply.text) == (400, f"bad key {'*' * len(UPSTREAM_KEY)} in 2026-01-01")
+    assert UPSTREAM_KEY not in str(reply.headers.raw) and "Set-Cookie" not in reply.headers
+    assert (reply.headers["Cache-Control"], reply.headers["ETag"]) == ("private, no-cache", '"1"')
+
+
+def test_an_upstreams_fault_is_a_502_and_never_blamed_on_the_token(gateway, upstream, reader):
+    upstream.respond = lambda handler: handler.reply(b"", 401)
+    for path in ("/kv/a", "/gone"):
+        reply = gateway.http.get(path, headers=bearer(reader))
+        assert (reply.status_code, reply.json()["error"]) == (502, "bad_gateway")
+        assert UPSTREAM_KEY not in reply.text
+
+
+def test_a_write_is_not_sent_twice_when_the_upstream_hangs_up(gateway, upstream, writer):
+    upstream.respond = lambda handler: setattr(handler, "close_connection", True)
+    assert gateway.http.put("/kv/a", content=b"1", headers=bearer(writer)).status_code == 502
+    assert len(upstream.received) == 1
+
+
+def test_head_keeps_the_length_of_the_body_that_it_leaves_out(gateway, reader):
+    reply = gateway.http.head("/kv/a", headers=bearer(reader))
+    assert (reply.status_code, reply.headers["Content-Length"]) == (200, "2")
+
+
+def test_the_challenge_leads_to_metadata_with_the_rules_scopes(gateway, server):
+    url = gateway.http.get("/kv/a").headers["WWW-Authenticate"].split('"')[1]
+    metadata = gateway.http.get(url).json()
+    assert (metadata["resource"], metadata["authorization_servers"]) == (gateway.base, [server.issuer])
+    assert metadata["scopes_supported"] == ["kv:admin", "kv:read", "kv:write"]
+
+
+def test_an_approval_lets_one_exact_request_through_once(gateway, upstream, server, writer):
+    def delete(key, body=b"why"):
+        return gateway.http.request("DELETE", f"/kv/{key}", content=body, headers=bearer(writer))
+
+    url = delete("asked").json()["request_url"]
+    assert gateway.logged(path="/kv/asked")["decision"] == "ask"
+    decide(server, url, "once")
+    assert [delete("other").status_code, delete("asked", b"changed").status_code] == [403, 403]
+    assert upstream.received == []
+    assert [delete("asked").status_code, delete("asked").status_code] == [200, 403]
+    (seen,) = upstream.received
+    assert seen.body == b"why" and seen.headers["X-Auth-Approval"].startswith("apr_")
+    (use,) = wait_until(lambda: [row for row in audited(server, "use") if "kv/asked" in str(row)], "evidence")
+    assert use["status"] == 200
+
+
+def test_a_declined_scope_gets_a_link_that_a_person_can_open(gateway, server):
+    tokens = server.login("kv:write", preset="read")
+    refusal = gateway.http.put("/kv/a", headers=bearer(tokens)).json()
+    decide(server, refusal["request_url"], "once")
+    assert gateway.http.put("/kv/a", headers=bearer(tokens)).status_code == 200
