@@ -102,7 +102,7 @@ class GuardedRouter:
             if found.rule is None and found.pattern not in self._public_paths:
                 raise self._guard.undeclared(visit.authorization, visit.action, visit.client_ip)
             if found.rule is not None and not found.rule.public:
-                await visit.check(found.rule.need(visit.action, found.parameters))
+                await visit.check(found.rule.route_need(visit.action, found.parameters))
             await self._app(scope, body.receive, watch)
         except Refusal as refusal:
             if scope["type"] == "websocket":

@@ -49,9 +49,12 @@ def protect(
         )
         rule = rule_of(*_handlers(app.view_functions[route.endpoint]))
         if rule is None and route.rule not in open_routes:
-            raise guard.undeclared(visit.authorization, visit.action, visit.client_ip)
+            return _refused(guard.undeclared(visit.authorization, visit.action, visit.client_ip))
         if rule is not None and not rule.public:
-            _check(visit, rule.need(visit.action, request.view_args or {}))
+            try:
+                _check(visit, rule.route_need(visit.action, request.view_args or {}))
+            except Refusal as refusal:  # not left to error handlers: a blueprint's may catch everything
+                return _refused(refusal)
             if request.mimetype in _FORMS and 0 < (request.content_length or 0) <= MAX_BODY_BYTES:
                 request.get_data()  # parsing a form would use up the body that `require` may have to show
         return None
@@ -68,7 +71,7 @@ def protect(
     # First, so that no other hook acts or answers for a caller who will be refused.
     app.before_request_funcs.setdefault(None, []).insert(0, admit)
     app.teardown_request(lambda _error: report(500))
-    app.register_error_handler(Refusal, lambda refusal: _json(refusal.body, refusal.status, refusal.headers))
+    app.register_error_handler(Refusal, _refused)
     return guard
 
 
@@ -119,6 +122,10 @@ def _body() -> bytes | None:
         return None
     body = request.get_data()
     return body if len(body) <= MAX_BODY_BYTES and declared in (None, len(body)) else None
+
+
+def _refused(refusal: Refusal) -> Response:
+    return _json(refusal.body, refusal.status, refusal.headers)
 
 
 def _json(body: dict[str, Any], status: int, headers: dict[str, str]) -> Response:

@@ -105,6 +105,8 @@ class GuardedEndpoint:
             nonlocal head, replaced
             if event["type"] == "http.response.start":
                 head = event
+                if event["status"] >= 400:  # the SDK turned it down, perhaps after an approval was spent
+                    visit.report(self.guard, event["status"])
                 if visit.message.method == "initialize" and visit.message.offers_url_elicitation:
                     self._remember(header(event, b"mcp-session-id"))
                 return

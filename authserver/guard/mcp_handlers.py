@@ -1,5 +1,6 @@
 """The part of the MCP guard that runs inside the SDK, around each handler."""
 
+from asyncio import CancelledError
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from authserver.guard.refusals import Refusal
 from authserver.guard.rules import Need
 
 VISIT_KEY = "authserver.guard"
+_CANCELLED = 499  # as nginx logs a request that its client gave up
 
 
 class RefusedInHandler(MCPError):
@@ -72,6 +74,9 @@ class AroundHandlers:
             if "error" in outcome:
                 raise MCPError(**outcome["error"]) from None
             return dict(outcome["result"])
+        except CancelledError:
+            status = _CANCELLED
+            raise
         finally:
             current_visit.reset(entered)
             visit.report(visit.guard, status)

@@ -1,6 +1,7 @@
 """What a handler declares (a `Rule`), and what that comes to for one call (a `Need`)."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -38,6 +39,14 @@ class Rule:
         """A parameter that is absent leaves the object unnamed and matches no account, so it fails closed."""
         account = None if self.account is None else _text(parameters.get(self.account)) or ""
         return Need(self.scopes, action, self._object(parameters), account, self.always_ask)
+
+    def route_need(self, action: str, parameters: Mapping[str, Any]) -> Need:
+        """A route's parameters are always there, so one that is absent is a slip in the declaration."""
+        names = _PLACEHOLDER.findall(self.object) if isinstance(self.object, str) else []
+        for name in (*names, self.account):
+            if name is not None and name not in parameters:
+                warnings.warn(f'@needs on {action} names "{name}", which is not in its URL.', stacklevel=1)
+        return self.need(action, parameters)
 
     def _object(self, parameters: Mapping[str, Any]) -> str | None:
         if self.object is None:

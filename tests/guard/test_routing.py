@@ -1,0 +1,167 @@
+"""Deny by default holds for every way in which Flask, Starlette and FastAPI can reach a handler."""
+
+import pytest
+from fastapi import APIRouter, FastAPI, WebSocket
+from flask import Blueprint, Flask
+from flask.views import MethodView
+from starlette.endpoints import HTTPEndpoint
+from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import PlainTextResponse
+from starlette.testclient import TestClient
+from starlette.websockets import WebSocketDisconnect
+
+from authserver.guard import asgi, flask, needs, public
+from tests.guard.apis import bearer
+
+READER = bearer("token")
+
+
+@pytest.fixture
+def flask_app(faulty):
+    app = Flask(__name__)
+    guard = flask.protect(app, public_paths=["/open"], **faulty.options)
+    yield app
+    guard.close()
+
+
+@pytest.fixture
+def app(faulty):
+    app = FastAPI()
+    guard = asgi.protect(app, public_paths=["/openapi.json"], **faulty.options)
+    yield app
+    guard.flush()
+
+
+def test_flask_guards_blueprints_and_static_files_and_leaves_its_own_answers_alone(flask_app):
+    blueprint = Blueprint("late", __name__)
+    blueprint.get("/closed", endpoint="closed")(lambda: "ran")
+    blueprint.get("/open", endpoint="open")(lambda: "ran")
+    blueprint.get("/public", endpoint="public")(public(lambda: "ran"))
+    flask_app.register_blueprint(blueprint)
+    client = flask_app.test_client()
+    paths = ("/closed", "/static/a.css", "/open", "/public", "/nothing")
+    assert [client.get(path, headers=READER).status_code for path in paths] == [403, 403, 200, 200, 404]
+    assert [client.open("/closed", method=m).status_code for m in ("HEAD", "PUT", "OPTIONS")] == [
+        403,
+        405,
+        200,
+    ]
+
+
+def test_flask_checks_before_hooks_that_were_added_earlier(faulty):
+    app = Flask(__name__)
+    app.before_request(lambda: "from a cache")
+    app.get("/")(needs("kv:read")(lambda: "ran"))
+    flask.protect(app, **faulty.options)
+    assert app.test_client().get("/").status_code == 401
+
+
+def test_each_method_of_a_class_has_its_own_rule(flask_app, app):
+    class Methods:
+        @needs("kv:read")
+        def get(self, request=None):
+            return PlainTextResponse("ran") if request else "ran"
+
+        @needs("kv:write")
+        def put(self, request=None):
+            raise AssertionError
+
+        def delete(self, request=None):
+            raise AssertionError
+
+    flask_app.add_url_rule("/", view_func=type("View", (Methods, MethodView), {}).as_view("view"))
+    app.add_route("/", type("Endpoint", (Methods, HTTPEndpoint), {}))
+    for client in (flask_app.test_client(), TestClient(app)):
+        calls = (client.get, client.head, client.put, client.delete)
+        assert [call("/", headers=READER).status_code for call in calls] == [200, 200, 403, 403]
+
+
+def test_the_scheme_may_be_in_any_case_but_two_tokens_are_refused(app):
+    app.get("/")(needs("kv:read")(lambda: "ran"))
+    client = TestClient(app)
+    assert client.get("/", headers={"Authorization": "bEaReR   token "}).status_code == 200
+    assert client.get("/", headers=[*READER.items(), *READER.items()]).status_code == 401
+    assert client.get("/?access_token=token").status_code == 401
+
+
+def test_asgi_leaves_the_routers_own_answers_alone(app):
+    app.get("/a")(needs("kv:read")(lambda: "ran"))
+    client = TestClient(app, follow_redirects=False)
+    paths = ("/a/", "/nothing", "/docs", "/openapi.json")
+    assert [client.get(path).status_code for path in paths] == [307, 404, 403, 200]
+    assert client.put("/a").status_code == 405
+
+
+def test_head_needs_what_get_needs(app):
+    router = APIRouter()
+    router.get("/a")(needs("kv:write")(lambda: "ran"))
+    app.include_router(router)
+    assert TestClient(app).head("/a", headers=READER).status_code == 403
+
+
+def test_a_fallback_handler_is_never_reached(app):
+    app.router.default = PlainTextResponse("ran")
+    assert TestClient(app).get("/nothing").status_code == 404
+
+
+def test_mounted_apps_are_guarded_too(app):
+    inner = FastAPI()
+    inner.get("/read")(needs("kv:read", account="account")(lambda: "ran"))
+    inner.get("/closed")(lambda: "ran")
+    inner.get("/more")(needs("kv:read")(lambda: asgi.require("kv:write")))
+    app.mount("/opaque", PlainTextResponse("ran"))
+    app.mount("/files", public(PlainTextResponse("ran")))
+    app.mount("/{account}", inner)
+    expected = {
+        "/default/read": 200,
+        "/acme/read": 404,
+        "/default/closed": 403,
+        "/default/more": 403,
+        "/default/nothing": 404,
+        "/opaque/a": 403,
+        "/files/a": 200,
+    }
+    client = TestClient(app)
+    assert {path: client.get(path, headers=READER).status_code for path in expected} == expected
+
+
+def test_twin_routes_with_different_rules_are_refused(app):
+    app.get("/a")(public(lambda: "ran"))
+    app.get("/a")(needs("kv:write")(lambda: "ran"))
+    assert TestClient(app).get("/a").json()["error"] == "no_rule"
+
+
+def test_a_websocket_is_checked_before_it_opens(app):
+    @app.websocket("/tail")
+    @needs("kv:read")
+    async def tail(socket: WebSocket):
+        await socket.accept()
+        await socket.send_text(asgi.current_caller().user)
+
+    with TestClient(app).websocket_connect("/tail", headers=dict(READER)) as socket:
+        assert socket.receive_text() == "alice"
+    with pytest.raises(WebSocketDisconnect), TestClient(app).websocket_connect("/tail"):
+        pass
+
+
+def test_a_browser_can_read_a_refusal_through_the_apps_cors_middleware(app):
+    app.add_middleware(CORSMiddleware, allow_origins=["*"])
+    app.get("/")(needs("kv:read")(lambda: "ran"))
+    response = TestClient(app).get("/", headers={"Origin": "https://app.example.com"})
+    assert (response.status_code, response.headers["Access-Control-Allow-Origin"]) == (401, "*")
+
+
+def test_a_forgotten_await_fails_even_for_a_caller_who_has_the_scope(app):
+    @app.get("/")
+    @needs("kv:read")
+    async def careless():
+        asgi.require("kv:read")
+
+    with pytest.raises(RuntimeError, match="without await"):
+        TestClient(app).get("/", headers=READER)
+
+
+def test_a_misspelt_url_part_is_named_and_matches_no_account(app):
+    app.get("/{account}")(needs("kv:read", account="acount")(lambda: "ran"))
+    with pytest.warns(UserWarning, match='"acount", which is not in its URL'):
+        assert TestClient(app).get("/default", headers=READER).status_code == 404
