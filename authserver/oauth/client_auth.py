@@ -8,15 +8,19 @@ from authlib.oauth2.rfc6749.util import extract_basic_authorization
 
 from authserver.oauth.http import Call
 from authserver.oauth.params import Params
+from authserver.oauth.registration import documents, keys
+from authserver.oauth.registration.assertions import Assertion, read_assertion, verify_assertion
+from authserver.oauth.registration.metadata import AUTH_METHODS
 from authserver.secret import digest
 from authserver.server import Server
 from authserver.store import clients
-from authserver.store.clients import AuthMethod, Client, Credentials
+from authserver.store.clients import AuthMethod, Client, Credentials, Origin
 
 
 class Presented(NamedTuple):
     client_id: str
     secret: str | None
+    assertion: Assertion | None = None
 
 
 def refused(description: str = "The client is unknown, or its credentials are wrong.") -> InvalidClientError:
@@ -25,6 +29,14 @@ def refused(description: str = "The client is unknown, or its credentials are wr
 
 def presented_by(call: Call, params: Params) -> Presented:
     client_id, secret = params.get("client_id"), params.get("client_secret")
+    if "client_assertion" in params or "client_assertion_type" in params:
+        if secret or call.authorization:
+            raise InvalidRequestError("The client authenticated both with a secret and with an assertion.")
+        assertion = read_assertion(params)
+        # RFC 7521 §4.2: client_id is optional beside an assertion, and must agree with it.
+        if client_id not in (None, assertion.client_id):
+            raise refused("client_id is not the subject of the client_assertion.")
+        return Presented(assertion.client_id, None, assertion)
     if header := call.authorization:
         basic_id, basic_secret = extract_basic_authorization({"Authorization": header})
         if not basic_id or "\0" in basic_id:
@@ -39,8 +51,9 @@ def presented_by(call: Call, params: Params) -> Presented:
 
 
 def verify(presented: Presented, credentials: Credentials, now: int) -> None:
+    """Checks a secret, or that none is needed. Only `authenticate` accepts an assertion."""
     if presented.secret is None:
-        if credentials.auth_method != AuthMethod.NONE:
+        if presented.assertion or credentials.auth_method != AuthMethod.NONE:
             raise refused()
         return
     sent = digest(presented.secret)
@@ -52,21 +65,39 @@ def verify(presented: Presented, credentials: Credentials, now: int) -> None:
 
 
 def find_client(server: Server, client_id: str, ip: str) -> Client | None:
-    with server.db.read() as tx:
-        client = clients.get(tx, client_id)
+    """For an authorization request, which is where a metadata document is first fetched."""
+    client = _stored(server, client_id)
+    if documents.is_url(client_id) and (client is None or client.disabled_at is None):
+        documents.bring_up_to_date(server, client_id, ip)
+        client = _stored(server, client_id)
     return client if client and client.disabled_at is None else None
 
 
 def authenticate(call: Call, params: Params) -> Client:
     presented = presented_by(call, params)
-    client = find_client(call.server, presented.client_id, call.ip)
-    if client is None:
+    client = _stored(call.server, presented.client_id)
+    # Only keys need a fresh document: a public client can refresh and log out while its website is down.
+    if client and client.origin is Origin.METADATA_DOCUMENT and (client.confidential or presented.assertion):
+        client = find_client(call.server, client.id, call.ip)
+    if client is None or client.disabled_at is not None:
         raise refused()
-    verify(presented, client.credentials, call.server.clock())
+    if presented.assertion and client.credentials.auth_method == AuthMethod.PRIVATE_KEY_JWT:
+        verify_assertion(call, client, presented.assertion)
+    else:
+        verify(presented, client.credentials, call.server.clock())
     return client
+
+
+def _stored(server: Server, client_id: str) -> Client | None:
+    with server.db.read() as tx:
+        return clients.get(tx, client_id)
 
 
 def auth_metadata() -> dict[str, list[str]]:
     """How clients can authenticate, for the metadata document."""
-    methods = ["none", "client_secret_basic", "client_secret_post"]
-    return {f"{endpoint}_endpoint_auth_methods_supported": methods for endpoint in ("token", "revocation")}
+    supported = {"methods": list(AUTH_METHODS), "signing_alg_values": keys.ALGORITHMS}
+    return {
+        f"{endpoint}_endpoint_auth_{name}_supported": values
+        for endpoint in ("token", "revocation")
+        for name, values in supported.items()
+    }

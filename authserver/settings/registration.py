@@ -13,5 +13,6 @@ class Registration(Section):
     per_address: Rate = Rate(count=30, seconds=10 * MINUTE)
     overall: Rate = Rate(count=600, seconds=MINUTE)
     fetches_per_address: Rate = Rate(count=20, seconds=MINUTE)
+    assertions_per_address: Rate = Rate(count=600, seconds=MINUTE)
     max_unused: Annotated[int, Field(ge=1, le=10**6)] = 10_000
     unused_lifetime: Seconds = 7 * DAY

@@ -9,11 +9,11 @@ from authserver.store.tables.apps import app_policies, clients
 from authserver.store.tables.grants import connections, decisions, requests
 from authserver.store.tables.registrations import registrations
 
-_ID = registrations.c.client_id
+_id = registrations.c.client_id
 # A client that was disabled or given a policy stays too: its metadata document would bring it back without.
 _WORTH_KEEPING = or_(
-    *(exists().where(table.c.client_id == _ID) for table in (connections, decisions, app_policies)),
-    exists().where(clients.c.id == _ID, clients.c.disabled_at.is_not(None)),
+    *(exists().where(table.c.client_id == _id) for table in (connections, decisions, app_policies)),
+    exists().where(clients.c.id == _id, clients.c.disabled_at.is_not(None)),
 )
 
 
@@ -23,7 +23,7 @@ class Registration(NamedTuple):
 
 
 def get(tx: Tx, client_id: str) -> Registration:
-    row = tx.first(select(registrations.c[Registration._fields]).where(_ID == client_id))
+    row = tx.first(select(registrations.c[Registration._fields]).where(_id == client_id))
     return Registration(*row) if row else Registration()
 
 
@@ -34,7 +34,7 @@ def add(tx: Tx, client_id: str, registration: Registration) -> None:
 
 
 def renew_document(tx: Tx, client_id: str, fresh_until: int) -> None:
-    tx.execute(update(registrations).where(_ID == client_id).values(document_fresh_until=fresh_until))
+    tx.execute(update(registrations).where(_id == client_id).values(document_fresh_until=fresh_until))
 
 
 def count_unused(tx: Tx, at_most: int) -> int:
@@ -56,7 +56,7 @@ def purge_unused(tx: Tx, older_than: int, limit: int = 200, *, spare_logins: boo
     """
     due = [registrations.c.unused_since <= tx.now - older_than]
     if spare_logins:
-        due.append(~exists().where(requests.c.client_id == _ID, requests.c.expires_at > tx.now))
+        due.append(~exists().where(requests.c.client_id == _id, requests.c.expires_at > tx.now))
     # Adding a connection locks its client, so none can appear between the check below and the DELETE.
     locked = (
         select(clients.c.id)
@@ -68,7 +68,7 @@ def purge_unused(tx: Tx, older_than: int, limit: int = 200, *, spare_logins: boo
     )
     ids = [row.id for row in tx.all(locked)]
     if ids:
-        note_used(tx, _ID.in_(ids))
-        unused = select(_ID).where(_ID.in_(ids), registrations.c.unused_since.is_not(None))
+        note_used(tx, _id.in_(ids))
+        unused = select(_id).where(_id.in_(ids), registrations.c.unused_since.is_not(None))
         tx.execute(delete(clients).where(clients.c.id.in_(unused)))
     return len(ids)

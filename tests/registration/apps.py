@@ -58,7 +58,7 @@ def register(site, **changes):
 
 
 def ask(site, client_id, session=None, ip="127.0.0.1", **params):
-    """The authorization request. Returns it as it is pending, and the parameters that will redeem its code."""
+    """The authorization request. Returns it, pending, and the parameters that will redeem its code."""
     pkce = Pkce.new()
     query = {"client_id": client_id, "response_type": "code", "redirect_uri": CALLBACK} | pkce.params | params
     pending = authorization.start(site.server, {"REMOTE_ADDR": ip}, urlencode(query, True).encode(), session)
