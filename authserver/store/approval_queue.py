@@ -30,6 +30,10 @@ class Request:
     can_retry: bool
     """False once the connection or the task has ended."""
 
+    def is_open(self, now: int) -> bool:
+        """Whether it can still be approved, or used."""
+        return self.approval.status in OPEN and self.approval.expires_at > now and self.can_retry
+
 
 def _can_retry(now: int) -> ColumnElement[bool]:
     token = access_tokens.c

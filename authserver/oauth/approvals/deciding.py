@@ -12,7 +12,7 @@ from authserver.permissions.catalogue import Catalogue
 from authserver.server import Server
 from authserver.store import accounts, announcements, approval_queue, approvals, connections
 from authserver.store.approval_queue import Request
-from authserver.store.approvals import OPEN, Approval, Status
+from authserver.store.approvals import Approval, Status
 from authserver.store.database import Tx
 from authserver.store.sessions import Session
 
@@ -41,7 +41,7 @@ class Review:
 
     @property
     def is_open(self) -> bool:
-        return self.approval.status in OPEN and self.approval.expires_at > self.now and self.request.can_retry
+        return self.request.is_open(self.now)
 
     @property
     def their_turn(self) -> bool:
@@ -51,6 +51,13 @@ class Review:
     @property
     def offers_window(self) -> bool:
         return not self.approval.once and self.approval.requirement.allows_window(self.catalogue)
+
+    def was_answered(self, session: Session, choice: Choice) -> bool:
+        """Whether it already stands as this answer would have left it."""
+        approval = self.approval
+        if choice is Choice.DENY or approval.status is Status.DENIED:
+            return choice is Choice.DENY and approval.status is Status.DENIED
+        return approval.approver_id == session.user.id and approval.once == (choice is Choice.ONCE)
 
 
 def queue(server: Server, session: Session) -> list[Review]:

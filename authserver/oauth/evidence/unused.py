@@ -1,0 +1,80 @@
+"""Granted against used, for one connection, and taking away the difference."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from authserver.errors import NotFound
+from authserver.oauth.approvals.approvers import is_admin
+from authserver.oauth.evidence.coverage import reporting_resources, unknown_scopes
+from authserver.permissions.catalogue import Catalogue
+from authserver.permissions.catalogue_file import OPENID
+from authserver.permissions.levels import Permissions, Scopes
+from authserver.server import Server
+from authserver.store import connections, standing, usage_queries
+from authserver.store.connections import Connection
+from authserver.store.database import Tx
+from authserver.store.sessions import Session
+from authserver.store.usage_queries import Reporting
+
+# A connection that was checked this long after a resource's last report shows that reporting has stopped.
+SILENCE_SECONDS = 15 * 60
+
+
+@dataclass(frozen=True)
+class Use:
+    connection_id: str
+    catalogue: Catalogue
+    granted: Scopes
+    """Allowed or asked each time, as of now."""
+    used: Mapping[str, int]
+    """Calls for each granted scope that has had any."""
+    unknown: Scopes
+    removable: Scopes
+    since: int
+    """When the counts begin."""
+
+    @property
+    def unused(self) -> Scopes:
+        return self.granted - self.unknown - self.used.keys()
+
+
+def use_of(tx: Tx, catalogue: Catalogue, connection: Connection) -> Use | None:
+    """None if the connection can do nothing now."""
+    current = standing.of_connection(tx, connection.id)
+    if current is None:
+        return None
+    audience = catalogue.resources_at(connection.audience)
+    granted = current.effective(catalogue, connection.permissions, connection.permissions, audience).usable
+    used = {scope: n for scope, n in usage_queries.uses_by_scope(tx, connection.id).items() if scope in granted}
+    reporting = _reporting_on(tx, catalogue, connection)
+    unknown = (granted & unknown_scopes(audience, reporting)) - used.keys()
+    # Taking away a read would take the writes that imply it too.
+    kept = catalogue.with_implied(unknown.union(used, catalogue.expand(current.client.required), {OPENID}) & granted)
+    since = max([connection.created_at, *(it.first_at for it in reporting.values())])
+    # A connection with nothing left is one to revoke.
+    return Use(connection.id, catalogue, granted, used, unknown, granted - kept if kept else frozenset(), since)
+
+
+def _reporting_on(tx: Tx, catalogue: Catalogue, connection: Connection) -> dict[str, Reporting]:
+    reporting = {uri: it for uri, it in reporting_resources(tx, catalogue).items() if uri in connection.audience}
+    checked_at = usage_queries.last_introspected(tx, connection.id)
+    if usage_queries.has_reports(tx, connection.id):
+        return {uri: it for uri, it in reporting.items() if (checked_at or 0) <= it.last_at + SILENCE_SECONDS}
+    if checked_at is not None:
+        # Something has accepted its token, and has said nothing about what for.
+        return {}
+    return {uri: it for uri, it in reporting.items() if it.first_at <= connection.created_at}
+
+
+def remove_unused(server: Server, session: Session, connection_id: str, shown: Scopes, ip: str) -> Scopes:
+    """Decline those of the scopes that the page showed as unused which still are. Returns them."""
+    with server.db.write() as tx:
+        catalogue, connection = server.catalogues.current(tx), connections.get(tx, connection_id, lock=True)
+        may = connection is not None and (
+            connection.user_id == session.user.id or is_admin(tx, catalogue, session.user.id, connection.account_id)
+        )
+        use = use_of(tx, catalogue, connection) if connection and may else None
+        if use is None:
+            raise NotFound("This connection has ended, or is not yours.")
+        unused = use.removable - catalogue.with_implied(use.removable - shown)
+        return connections.trim(tx, session.actor(ip), connection_id, Permissions.of(frozenset(), declined=unused))

@@ -1,0 +1,56 @@
+"""The queue of requests for approval, and the page on which a person answers one."""
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from werkzeug import Response
+
+from authserver.errors import Conflict, UserError
+from authserver.oauth.approvals import deciding
+from authserver.oauth.approvals.deciding import Choice
+from authserver.permissions.approvals import WINDOW_SECONDS
+from authserver.store import accounts
+from authserver.web.arguments import is_abridged, listings
+from authserver.web.context import client_ip, current_server, signed_in
+from authserver.web.exact_text import exact
+from authserver.web.navigation import NavEntry
+
+blueprint = Blueprint("approvals", __name__, url_prefix="/approvals")
+blueprint.add_app_template_filter(exact)
+navigation = NavEntry(
+    "Approvals", "approvals.index", order=20, description="Answer apps that are waiting for a yes.", icon="check"
+)
+
+
+@blueprint.get("")
+def index() -> str:
+    reviews = deciding.queue(current_server(), signed_in())
+    return render_template("approvals/queue.html", reviews=reviews, full=len(reviews) == deciding.QUEUE_LENGTH)
+
+
+@blueprint.get("/<request_id>")
+def show(request_id: str) -> str:
+    server, session = current_server(), signed_in()
+    review, arguments = deciding.review(server, session, request_id)
+    with server.db.read() as tx:
+        memberships = accounts.memberships_of(tx, session.user.id)
+    return render_template(
+        "approvals/request.html",
+        review=review,
+        listings=listings(arguments),
+        abridged=is_abridged(arguments),
+        several_accounts=len(memberships) > 1,
+        window=WINDOW_SECONDS,
+    )
+
+
+@blueprint.post("/<request_id>")
+def answer(request_id: str) -> Response:
+    server, session = current_server(), signed_in()
+    if (choice := request.form.get("choice", "")) not in list(Choice):
+        raise UserError("The form says neither approve nor deny. Nothing was changed.")
+    try:
+        deciding.decide(server, session, request_id, Choice(choice), client_ip())
+    except Conflict:
+        # A second click on the same button needs no remark: the page shows the answer.
+        if not deciding.review(server, session, request_id)[0].was_answered(session, Choice(choice)):
+            flash("That changed nothing: this request was no longer waiting for your answer.", "warning")
+    return redirect(url_for(".show", request_id=request_id), 303)
