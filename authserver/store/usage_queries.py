@@ -42,7 +42,13 @@ class Totals:
 def resource_servers(tx: Tx) -> list[tuple[frozenset[str], dict[str, Reporting]]]:
     """For each enabled one: the names of its resources, and the URIs that it has reported on."""
     rows = tx.all(
-        select(clients.c.id, clients.c.introspects, reporters.c.resource, reporters.c.first_at, reporters.c.last_at)
+        select(
+            clients.c.id,
+            clients.c.introspects,
+            reporters.c.resource,
+            reporters.c.first_at,
+            reporters.c.last_at,
+        )
         .select_from(clients.outerjoin(reporters))
         .where(clients.c.introspects != "", clients.c.disabled_at.is_(None))
     )
@@ -76,19 +82,28 @@ def totals(tx: Tx, which: Mapping[str, str]) -> list[Totals]:
     found = _granted(tx, chosen)
     this = usage_totals.c
     about = (connections.c.client_id, connections.c.audience)
-    for row in tx.all(select(usage_totals, *about).join_from(usage_totals, connections).where(*chosen).order_by(this.last_at)):
+    for row in tx.all(
+        select(usage_totals, *about)
+        .join_from(usage_totals, connections)
+        .where(*chosen)
+        .order_by(this.last_at)
+    ):
         client = found.setdefault((row.client_id, NO_TASK), Totals(row.client_id))
         task = Totals(row.client_id, row.task, row.task_label, load_set(row.issued), load_set(row.audience))
         for each in [client, found.setdefault((row.client_id, row.task), task)] if row.task else [client]:
             each.calls += row.used
             each.refusals += row.refused
             each.last_at = row.last_at
-    for row in tx.all(select(usage_counts, connections.c.client_id).join_from(usage_counts, connections).where(*chosen)):
+    for row in tx.all(
+        select(usage_counts, connections.c.client_id).join_from(usage_counts, connections).where(*chosen)
+    ):
         for key in {(row.client_id, NO_TASK), (row.client_id, row.task)} & found.keys():
             for counts, count in ((found[key].used, row.used), (found[key].refused, row.refused)):
                 if count:
                     counts[row.scope] = counts.get(row.scope, 0) + count
-    return sorted(found.values(), key=lambda it: (it.client_id, bool(it.task), it.task_label or "", it.last_at or 0))
+    return sorted(
+        found.values(), key=lambda it: (it.client_id, bool(it.task), it.task_label or "", it.last_at or 0)
+    )
 
 
 def _granted(tx: Tx, chosen: list[ColumnElement[bool]]) -> dict[tuple[str, str], Totals]:
@@ -102,5 +117,7 @@ def _granted(tx: Tx, chosen: list[ColumnElement[bool]]) -> dict[tuple[str, str],
     tasks = select(this.client_id, token.task, token.permissions, token.audience)
     for row in tx.all(tasks.join_from(access_tokens, connections).where(token.task.is_not(None), *chosen)):
         task, granted = load_task(row.task), load_permissions(row.permissions).usable
-        found[row.client_id, task.id] = Totals(row.client_id, task.id, task.label, granted, load_set(row.audience))
+        found[row.client_id, task.id] = Totals(
+            row.client_id, task.id, task.label, granted, load_set(row.audience)
+        )
     return found

@@ -75,3 +75,14 @@ def audited(site, *kinds):
     with site.server.db.read() as tx:
         rows = tx.all(select(events).where(events.c.kind.in_(kinds)).order_by(events.c.id))
     return [row._asdict() | json.loads(row.detail) for row in rows]
+
+
+def reported_totals(site, *options):
+    return json.loads(site.run("report", "--json", *options).stdout)
+
+
+def add_second_resource(site, scope):
+    """The resource `eu`, with a resource server of the same name."""
+    resource = f'[resources.eu]\nuri = "https://eu.example.com"\ntitle = "EU"\nscopes = ["{scope}"]'
+    site.apply_catalogue(ASKING_CATALOGUE + resource)
+    site.add_client("eu", introspects="eu")

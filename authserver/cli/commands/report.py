@@ -26,7 +26,9 @@ _COLUMNS = ("client_id", "task_id", "granted", "used", "refused", "calls", "refu
 @click.option("--scopes", "by_name", is_flag=True, help="Name the scopes instead of counting them.")
 @json_option
 @with_server()
-def command(server: Server, client: str | None, user: str | None, account: str | None, by_name: bool, as_json: bool) -> None:
+def command(
+    server: Server, client: str | None, user: str | None, account: str | None, by_name: bool, as_json: bool
+) -> None:
     """Scopes granted, used and refused, for each client and task."""
     with server.db.read() as tx:
         which = {

@@ -75,7 +75,9 @@ def _send(server: Server, request: Request) -> bool:
     try:
         with urllib3.PoolManager(retries=False, timeout=TIMEOUT_SECONDS) as http:
             url = settings.webhook_url or ""
-            reply = http.request("POST", url, body.encode(), headers=headers, redirect=False, preload_content=False)
+            reply = http.request(
+                "POST", url, body.encode(), headers=headers, redirect=False, preload_content=False
+            )
             reply.close()
     except urllib3.exceptions.HTTPError as error:
         # Not its text, which can quote the URL. Many services put a secret there.

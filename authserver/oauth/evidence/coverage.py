@@ -16,7 +16,9 @@ def reporting_resources(tx: Tx, catalogue: Catalogue) -> dict[str, Reporting]:
         each = [reported.get(resource.uri) for names, reported in servers if resource.name in names]
         reports = [it for it in each if it]
         if each and len(reports) == len(each):
-            found[resource.uri] = Reporting(max(it.first_at for it in reports), max(it.last_at for it in reports))
+            found[resource.uri] = Reporting(
+                max(it.first_at for it in reports), max(it.last_at for it in reports)
+            )
     return found
 
 

@@ -45,18 +45,26 @@ def use_of(tx: Tx, catalogue: Catalogue, connection: Connection) -> Use | None:
         return None
     audience = catalogue.resources_at(connection.audience)
     granted = current.effective(catalogue, connection.permissions, connection.permissions, audience).usable
-    used = {scope: n for scope, n in usage_queries.uses_by_scope(tx, connection.id).items() if scope in granted}
+    used = {
+        scope: n for scope, n in usage_queries.uses_by_scope(tx, connection.id).items() if scope in granted
+    }
     reporting = _reporting_on(tx, catalogue, connection)
     unknown = (granted & unknown_scopes(audience, reporting)) - used.keys()
     # Taking away a read would take the writes that imply it too.
-    kept = catalogue.with_implied(unknown.union(used, catalogue.expand(current.client.required), {OPENID}) & granted)
+    kept = catalogue.with_implied(
+        unknown.union(used, catalogue.expand(current.client.required), {OPENID}) & granted
+    )
     since = max([connection.created_at, *(it.first_at for it in reporting.values())])
     # A connection with nothing left is one to revoke.
-    return Use(connection.id, catalogue, granted, used, unknown, granted - kept if kept else frozenset(), since)
+    return Use(
+        connection.id, catalogue, granted, used, unknown, granted - kept if kept else frozenset(), since
+    )
 
 
 def _reporting_on(tx: Tx, catalogue: Catalogue, connection: Connection) -> dict[str, Reporting]:
-    reporting = {uri: it for uri, it in reporting_resources(tx, catalogue).items() if uri in connection.audience}
+    reporting = {
+        uri: it for uri, it in reporting_resources(tx, catalogue).items() if uri in connection.audience
+    }
     checked_at = usage_queries.last_introspected(tx, connection.id)
     if usage_queries.has_reports(tx, connection.id):
         return {uri: it for uri, it in reporting.items() if (checked_at or 0) <= it.last_at + SILENCE_SECONDS}
@@ -71,10 +79,13 @@ def remove_unused(server: Server, session: Session, connection_id: str, shown: S
     with server.db.write() as tx:
         catalogue, connection = server.catalogues.current(tx), connections.get(tx, connection_id, lock=True)
         may = connection is not None and (
-            connection.user_id == session.user.id or is_admin(tx, catalogue, session.user.id, connection.account_id)
+            connection.user_id == session.user.id
+            or is_admin(tx, catalogue, session.user.id, connection.account_id)
         )
         use = use_of(tx, catalogue, connection) if connection and may else None
         if use is None:
             raise NotFound("This connection has ended, or is not yours.")
         unused = use.removable - catalogue.with_implied(use.removable - shown)
-        return connections.trim(tx, session.actor(ip), connection_id, Permissions.of(frozenset(), declined=unused))
+        return connections.trim(
+            tx, session.actor(ip), connection_id, Permissions.of(frozenset(), declined=unused)
+        )

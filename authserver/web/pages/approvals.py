@@ -16,14 +16,20 @@ from authserver.web.navigation import NavEntry
 blueprint = Blueprint("approvals", __name__, url_prefix="/approvals")
 blueprint.add_app_template_filter(exact)
 navigation = NavEntry(
-    "Approvals", "approvals.index", order=20, description="Answer apps that are waiting for a yes.", icon="check"
+    "Approvals",
+    "approvals.index",
+    order=20,
+    description="Answer apps that are waiting for a yes.",
+    icon="check",
 )
 
 
 @blueprint.get("")
 def index() -> str:
     reviews = deciding.queue(current_server(), signed_in())
-    return render_template("approvals/queue.html", reviews=reviews, full=len(reviews) == deciding.QUEUE_LENGTH)
+    return render_template(
+        "approvals/queue.html", reviews=reviews, full=len(reviews) == deciding.QUEUE_LENGTH
+    )
 
 
 @blueprint.get("/<request_id>")

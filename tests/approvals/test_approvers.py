@@ -1,0 +1,101 @@
+"""Roles with `approver = "admin"`."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from authserver.errors import Conflict, NotFound, UserError
+from authserver.permissions.approvals import requirement_for
+from authserver.permissions.catalogue import Role
+from authserver.permissions.levels import Permissions
+from tests.approvals.steps import ASKING_CATALOGUE, ask, decide
+
+
+@pytest.fixture
+def site(site):
+    site.set_role("alice", "supervised")
+    return site
+
+
+def test_only_an_admin_of_that_account_approves(site, tokens):
+    site.add_user("bob")
+    site.add_account("other")
+    site.add_user("eve", "admin", "other")
+    pending = ask(site, tokens)
+    for user, refusal in (("alice", Conflict), ("bob", NotFound), ("eve", NotFound)):
+        with pytest.raises(refusal):
+            decide(site, pending, user=user)
+    decide(site, pending, user="root")
+    assert ask(site, tokens)["approver"] == "root"
+
+
+def test_an_admin_does_not_approve_their_own_request(site, tokens):
+    site.apply_catalogue(ASKING_CATALOGUE.replace('approver = "admin"', 'approver = "admin"\nadmin = true'))
+    with pytest.raises(Conflict):
+        decide(site, ask(site, tokens))
+
+
+def test_declining_a_scope_is_no_way_around_the_admin(site):
+    tokens = site.login("kv:write", preset="read")
+    pending = ask(site, tokens)
+    with pytest.raises(NotFound):
+        decide(site, pending, user="root")
+    decide(site, pending, "once")
+    assert ask(site, tokens)["url"] == pending["url"]
+    with pytest.raises(UserError, match="only be approved once"):
+        decide(site, pending, "window", "root")
+    decide(site, pending, "once", "root")
+    assert [ask(site, tokens)["decision"] for _ in range(2)] == ["allow", "pending"]
+
+
+def test_a_users_window_is_no_way_around_the_admin(site, tokens):
+    site.set_role("alice", "careful")
+    decide(site, ask(site, tokens), "window")
+    stale = ask(site, tokens, object="kv/b")
+    site.set_role("alice", "supervised")
+    assert ask(site, tokens)["decision"] == "pending"
+    assert ask(site, tokens, object="kv/b")["url"] != stale["url"]
+
+
+def test_an_approval_lapses_when_its_approver_is_no_longer_an_admin(site, tokens):
+    site.add_user("second", "admin")
+    decide(site, ask(site, tokens), "window", "root")
+    site.set_role("root", "developer")
+    assert ask(site, tokens)["decision"] == "pending"
+
+
+def test_an_action_that_always_asks_goes_to_the_admin(site, tokens):
+    with pytest.raises(Conflict):
+        decide(site, ask(site, tokens, "workers:write", always_ask=True))
+
+
+def test_what_the_user_chose_to_be_asked_about_is_theirs_to_approve(site):
+    tokens = site.login("workers:write", preset="ask")
+    decide(site, ask(site, tokens, "workers:write"))
+    assert ask(site, tokens, "workers:write")["approver"] == "alice"
+
+
+def test_admins_answer_for_a_service(site):
+    site.add_client("ci", role="careful", optional="kv:write")
+    token = site.token("client_credentials", "ci").json()
+    decide(site, ask(site, token), user="root")
+    assert ask(site, token)["approver"] == "root"
+
+
+SCOPES = st.frozensets(st.sampled_from("abcd"))
+
+
+@given(
+    st.builds(Permissions.of, SCOPES, SCOPES, SCOPES), SCOPES, SCOPES, SCOPES, st.booleans(), st.booleans()
+)
+def test_nobody_whose_yes_is_needed_is_left_out(chosen, allow, role_asks, wanted, by_admin, always_ask):
+    role = Role("role", Permissions.of(allow, role_asks), admin_approves=by_admin)
+    effective = chosen & role.permissions
+    needed = wanted & effective.reach
+    found = requirement_for(needed, effective, role, always_ask=always_ask, service=False)
+    assert (found is None) == (needed <= effective.allowed and not always_ask)
+    if found:
+        assert found.by_user or found.by_admin
+        assert found.scopes >= needed - effective.allowed
+        assert found.by_user >= bool(needed & chosen.declined)
+        assert found.by_admin >= (by_admin and bool(needed & role.permissions.ask))
