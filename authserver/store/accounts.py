@@ -28,11 +28,11 @@ class Membership:
     role: str
 
 
-_COLUMNS = [accounts.c[field.name] for field in fields(Account)]
+ACCOUNT_COLUMNS = [accounts.c[field.name] for field in fields(Account)]
 
 
 def _find(tx: Tx, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Account]:
-    rows = tx.all(select(*_COLUMNS).where(*conditions).order_by(accounts.c.name_key).limit(limit))
+    rows = tx.all(select(*ACCOUNT_COLUMNS).where(*conditions).order_by(accounts.c.name_key).limit(limit))
     return [Account(*row) for row in rows]
 
 
@@ -67,7 +67,7 @@ def lock(tx: Tx, account_id: str) -> None:
 
 def memberships_by_user(tx: Tx, user_ids: Collection[str] | None = None) -> dict[str, list[Membership]]:
     """For these users, or for all. Each user's oldest comes first."""
-    query = select(memberships.c.user_id, memberships.c.role, *_COLUMNS).join_from(memberships, accounts)
+    query = select(memberships.c.user_id, memberships.c.role, *ACCOUNT_COLUMNS).join_from(memberships, accounts)
     if user_ids is not None:
         query = query.where(memberships.c.user_id.in_(user_ids))
     found: dict[str, list[Membership]] = {}

@@ -1,0 +1,101 @@
+"""Connections, revocation and the audit trail."""
+
+from typing import Annotated
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from authserver.admin.accounts import find_account
+from authserver.admin.connections import find_connection
+from authserver.admin.descriptions import ConnectionRecord, EventRecord, describe_connection, describe_event
+from authserver.admin.leaks import revoke_leaked
+from authserver.errors import NotFound, UserError
+from authserver.management.operation import Context, Input, Listing, Operation, Paging, Text, listing
+from authserver.management.people import user_with_id
+from authserver.store import connection_lists, connections, events
+from authserver.store.events import EventFilter
+
+_REASON = "Revoked through the management API"
+Moment = Annotated[int, Field(ge=0, lt=2**40, description="Seconds since the epoch.")]
+
+
+class Whose(Input):
+    account: Text | None = None
+    user: Text | None = None
+    client_id: Text | None = None
+
+    def ids(self, context: Context) -> dict[str, str]:
+        found = {"client_id": self.client_id} if self.client_id else {}
+        if self.account:
+            found["account_id"] = find_account(context.tx, self.account).id
+        if self.user:
+            found["user_id"] = user_with_id(context, self.user).id
+        return found
+
+
+class ConnectionQuery(Whose, Paging):
+    pass
+
+
+class EventQuery(Whose, Paging):
+    connection: Text | None = None
+    kind: Text | None = None
+    since: Moment | None = None
+    before: Moment | None = None
+
+
+class Token(Input):
+    token: Text
+
+
+class Revoked(TypedDict):
+    revoked: int
+
+
+def list_connections(context: Context, given: ConnectionQuery) -> Listing[ConnectionRecord]:
+    """List live connections, newest first."""
+    page = connection_lists.live(context.tx, after=given.after, limit=given.limit, **given.ids(context))
+    return listing(page, describe_connection)
+
+
+def get_connection(context: Context, connection: str) -> ConnectionRecord:
+    """Read a connection by its `grant_id`."""
+    return describe_connection(find_connection(context.tx, connection))
+
+
+def revoke_connection(context: Context, connection: str) -> None:
+    """End a connection."""
+    connections.end(context.tx, context.actor, _REASON, id=find_connection(context.tx, connection).connection.id)
+
+
+def revoke_connections(context: Context, given: Whose) -> Revoked:
+    """End every connection that matches all the fields given."""
+    if not (which := given.ids(context)):
+        raise UserError("Give at least one of account, user and client_id.")
+    return {"revoked": len(connections.end(context.tx, context.actor, _REASON, **which))}
+
+
+def revoke_by_token(context: Context, given: Token) -> ConnectionRecord:
+    """End the connection that an access or refresh token belongs to."""
+    leak = revoke_leaked(context.tx, context.actor, given.token)
+    if leak is None:
+        raise NotFound("This server knows no such token.")
+    return get_connection(context, leak.found.connection.id)
+
+
+def list_events(context: Context, given: EventQuery) -> Listing[EventRecord]:
+    """Read the audit trail, newest first."""
+    which = EventFilter(
+        connection_id=given.connection, kind=given.kind, since=given.since, before=given.before, **given.ids(context)
+    )
+    return listing(events.search(context.tx, which, given.after, given.limit), describe_event)
+
+
+OPERATIONS = [
+    Operation("GET", "/connections", list_connections),
+    Operation("GET", "/connections/{connection}", get_connection),
+    Operation("DELETE", "/connections/{connection}", revoke_connection),
+    Operation("POST", "/revocations", revoke_connections),
+    Operation("POST", "/revocations/by-token", revoke_by_token),
+    Operation("GET", "/audit", list_events),
+]

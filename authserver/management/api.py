@@ -1,0 +1,66 @@
+"""Authenticates a call, finds its operation, and runs it in one transaction."""
+
+from functools import cache
+from typing import Any
+
+from authlib.oauth2.rfc6749 import InvalidRequestError, UnauthorizedClientError
+
+from authserver.errors import NotFound
+from authserver.management import access, clients, people
+from authserver.management.openapi import describe_api
+from authserver.management.operation import PREFIX, Context, Operation
+from authserver.oauth import client_auth
+from authserver.oauth.http import Call, Reply, Route, checked
+from authserver.oauth.params import Params
+from authserver.store.audit import Actor
+
+OPERATIONS = [*people.OPERATIONS, *access.OPERATIONS, *clients.OPERATIONS]
+
+
+def manage(call: Call) -> Reply:
+    # HTTP Basic only. No bearer token is even looked up, so none that was issued for a user can work.
+    client = client_auth.authenticate(call, Params())
+    if not client.manages:
+        raise UnauthorizedClientError("This client is not a management credential.", status_code=403)
+    operation, arguments = _find(call)
+    if operation.input:
+        arguments["given"] = checked(operation.input, _sent(call, operation))
+    database = call.server.db
+    with database.read() if operation.method == "GET" else database.write() as tx:
+        result = operation.handler(Context(call.server, tx, Actor(f"operator:{client.id}", ip=call.ip)), **arguments)
+    return Reply(b"", 204, ()) if result is None else Reply.json(result)
+
+
+def _find(call: Call) -> tuple[Operation, dict[str, Any]]:
+    try:
+        # PEP 3333: the path's bytes arrive as Latin-1.
+        path = call.environ["PATH_INFO"].encode("latin-1").decode()
+    except UnicodeError:
+        raise InvalidRequestError("The path is not valid UTF-8.") from None
+    if not path.isprintable():
+        raise InvalidRequestError("The path contains a control character.")
+    for operation in OPERATIONS:
+        if operation.method == call.environ["REQUEST_METHOD"] and (match := operation.pattern.fullmatch(path)):
+            return operation, match.groupdict()
+    raise NotFound(f"No operation has this method and path. See {PREFIX}/openapi.json.")
+
+
+def _sent(call: Call, operation: Operation) -> dict[str, Any]:
+    if operation.method == "GET":
+        return Params.parse(call.environ.get("QUERY_STRING", "").encode("latin-1", "replace"))
+    return call.json(optional=True)
+
+
+def openapi(call: Call) -> Reply:
+    return Reply.json(_description(call.server.settings.issuer))
+
+
+@cache
+def _description(issuer: str) -> dict[str, Any]:
+    return describe_api(OPERATIONS, issuer)
+
+
+ROUTES = [
+    Route(f"{PREFIX}/openapi.json", ("GET",), openapi),
+    Route(f"{PREFIX}/", ("GET", "PUT", "POST", "PATCH", "DELETE"), manage),
+]

@@ -1,0 +1,109 @@
+"""Clients. Management credentials are left to the command line, so that a stolen one cannot breed."""
+
+from typing import Annotated
+
+from pydantic import Field, StrictBool, StrictInt
+
+from authserver.admin import clients as admin
+from authserver.admin.accounts import find_account
+from authserver.admin.descriptions import ClientRecord, describe_client
+from authserver.errors import UserError
+from authserver.management.operation import Context, Input, Listing, Operation, Paging, Text, listing
+from authserver.store import directory
+from authserver.store.clients import Client
+
+Names = Annotated[frozenset[Text], Field(max_length=2000)]
+Uris = Annotated[tuple[Text, ...], Field(max_length=100)]
+
+
+class ServiceInput(Input):
+    role: Text
+    account: Text | None = None
+
+
+class NewClient(Input):
+    client_id: Text
+    name: Text | None = None
+    public: StrictBool = False
+    device: StrictBool = False
+    redirect_uris: Uris = ()
+    required: Names = frozenset()
+    optional: Names = frozenset()
+    introspects: Names = frozenset()
+    service: ServiceInput | None = None
+
+
+class ClientChanges(Input):
+    name: Text | None = None
+    redirect_uris: Uris | None = None
+    required: Names | None = None
+    optional: Names | None = None
+    disabled: StrictBool | None = None
+
+
+class Rotation(Input):
+    overlap: Annotated[StrictInt, Field(ge=0, le=admin.MAX_OVERLAP, description="Seconds that the old one works.")] = 0
+
+
+class ClientWithSecret(ClientRecord):
+    client_secret: str | None
+
+
+def _changeable(context: Context, client_id: str) -> Client:
+    client = admin.find_client(context.tx, client_id)
+    if client.manages:
+        raise UserError("A management credential is changed with `authserver client`, not through this API.")
+    return client
+
+
+def list_clients(context: Context, given: Paging) -> Listing[ClientRecord]:
+    """List clients."""
+    return listing(directory.client_page(context.tx, given.after, given.limit), describe_client)
+
+
+def get_client(context: Context, client: str) -> ClientRecord:
+    """Read a client."""
+    return describe_client(admin.find_client(context.tx, client))
+
+
+def add_client(context: Context, given: NewClient) -> ClientWithSecret:
+    """Register a client. Its secret is in this reply only."""
+    wanted = given.service
+    new = admin.NewClient(
+        given.client_id,
+        **given.model_dump(exclude={"client_id", "service"}),
+        service=admin.Service(find_account(context.tx, wanted.account), wanted.role) if wanted else None,
+    )
+    client, secret = admin.add_client(context.tx, context.catalogue, context.actor, new)
+    return {**describe_client(client), "client_secret": secret}
+
+
+def change_client(context: Context, client: str, given: ClientChanges) -> ClientRecord:
+    """Replace the fields given. Disabling a client ends its connections."""
+    found = _changeable(context, client)
+    if changes := given.model_dump(exclude={"disabled"}, exclude_none=True):
+        found = admin.change_client(context.tx, context.catalogue, context.actor, found, **changes)
+    if given.disabled is not None:
+        admin.set_disabled(context.tx, context.actor, found, given.disabled)
+    return get_client(context, client)
+
+
+def rotate_secret(context: Context, client: str, given: Rotation) -> ClientWithSecret:
+    """Replace a client's secret. With no overlap, its service tokens end."""
+    found = _changeable(context, client)
+    return {**describe_client(found), "client_secret": admin.rotate_secret(context.tx, context.actor, found, given.overlap)}
+
+
+def delete_client(context: Context, client: str) -> None:
+    """Remove a client with all its connections."""
+    admin.remove_client(context.tx, context.actor, _changeable(context, client))
+
+
+OPERATIONS = [
+    Operation("GET", "/clients", list_clients),
+    Operation("POST", "/clients", add_client),
+    Operation("GET", "/clients/{client}", get_client),
+    Operation("PATCH", "/clients/{client}", change_client),
+    Operation("DELETE", "/clients/{client}", delete_client),
+    Operation("POST", "/clients/{client}/rotate-secret", rotate_secret),
+]
