@@ -1,17 +1,17 @@
 """Clients that the operator, or an account's admin, registers."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+from authserver.admin.scope_lists import check_scope_list
 from authserver.admin.users import SERVICE_SUBJECT_PREFIX
 from authserver.errors import Conflict, NotFound, UserError
 from authserver.oauth.redirect_uris import check_redirect_uri
 from authserver.permissions.catalogue import Catalogue
-from authserver.permissions.catalogue_file import check_patterns
 from authserver.permissions.levels import OFFLINE_ACCESS, Scopes
 from authserver.secret import Prefix, digest, new_id, new_secret
+from authserver.settings.lifetimes import DAY
 from authserver.store import accounts, audit, clients, connections, users
 from authserver.store.accounts import Account
 from authserver.store.audit import Actor
@@ -19,6 +19,8 @@ from authserver.store.clients import AuthMethod, Client, Credentials, GrantType
 from authserver.store.database import Tx
 from authserver.store.users import User
 from authserver.text import clean_line
+
+MAX_OVERLAP = 90 * DAY
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,6 @@ class NewClient:
     introspects: frozenset[str] = frozenset()
     service: Service | None = None
     manages: bool = False
-    details: Mapping[str, Any] = field(default_factory=dict)
 
 
 def find_client(tx: Tx, client_id: str) -> Client:
@@ -70,7 +71,6 @@ def add_client(tx: Tx, catalogue: Catalogue, actor: Actor, new: NewClient) -> tu
         introspects=frozenset(catalogue.resource_named(name).name for name in new.introspects),
         manages=new.manages,
         service_user_id=_add_service_user(tx, catalogue, client_id, new.service) if new.service else None,
-        details=new.details,
     )
     client = _checked(catalogue, client)
     clients.add(tx, client)
@@ -79,7 +79,7 @@ def add_client(tx: Tx, catalogue: Catalogue, actor: Actor, new: NewClient) -> tu
 
 
 def change_client(tx: Tx, catalogue: Catalogue, actor: Actor, client: Client, **changes: Any) -> Client:
-    """Any of name, redirect_uris, required, optional and details. Fewer scopes hold at once."""
+    """Any of name, redirect_uris, required and optional. Fewer scopes hold at once."""
     if client.self_registered:
         raise UserError("This client registered itself. It can be disabled or removed, but not edited.")
     if "redirect_uris" in changes and bool(changes["redirect_uris"]) != bool(client.redirect_uris):
@@ -166,11 +166,8 @@ def _checked(catalogue: Catalogue, client: Client) -> Client:
             check_redirect_uri(uri)
         except ValueError as error:
             raise UserError(f"The redirect URI {uri!r} is not accepted: it {error}.") from None
-    try:
-        check_patterns("The required list", sorted(client.required), catalogue.names)
-        check_patterns("The optional list", sorted(client.optional), catalogue.names)
-    except ValueError as error:
-        raise UserError(str(error)) from None
+    check_scope_list(catalogue, "The required list", client.required)
+    check_scope_list(catalogue, "The optional list", client.optional)
     if client.grant_types and not (client.required or client.optional):
         raise UserError("Give the client at least one required or optional scope.")
     return client

@@ -1,11 +1,14 @@
 """Records as `--json` and the management API show them. No secret or digest is among the fields."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from typing_extensions import TypedDict
 
 from authserver.store.accounts import Account, Membership
 from authserver.store.clients import Client
+from authserver.store.connection_lists import Listed
+from authserver.store.events import Event
 from authserver.store.users import User
 
 
@@ -39,6 +42,37 @@ class ClientRecord(TypedDict):
     manages: bool
     disabled: bool
     created_at: int
+
+
+class ConnectionRecord(TypedDict):
+    grant_id: str
+    username: str
+    account: str
+    client_id: str
+    flow: str
+    ip: str
+    user_agent: str
+    resources: list[str]
+    allowed: list[str]
+    ask: list[str]
+    declined: list[str]
+    created_at: int
+    last_used_at: int | None
+    expires_at: int
+    ended_at: int | None
+
+
+class EventRecord(TypedDict):
+    id: int
+    at: int
+    kind: str
+    actor: str
+    ip: str | None
+    username: str | None
+    account: str | None
+    client_id: str | None
+    grant_id: str | None
+    detail: dict[str, Any]
 
 
 def describe_account(account: Account) -> AccountRecord:
@@ -76,4 +110,40 @@ def describe_client(client: Client) -> ClientRecord:
         manages=client.manages,
         disabled=client.disabled_at is not None,
         created_at=client.created_at,
+    )
+
+
+def describe_connection(listed: Listed) -> ConnectionRecord:
+    connection = listed.connection
+    return ConnectionRecord(
+        grant_id=connection.id,
+        username=listed.username,
+        account=listed.account,
+        client_id=connection.client_id,
+        flow=connection.flow,
+        ip=connection.ip,
+        user_agent=connection.user_agent,
+        resources=sorted(connection.audience),
+        allowed=sorted(connection.permissions.allowed),
+        ask=sorted(connection.permissions.ask),
+        declined=sorted(connection.permissions.declined),
+        created_at=connection.created_at,
+        last_used_at=listed.last_used_at,
+        expires_at=connection.expires_at,
+        ended_at=connection.ended_at,
+    )
+
+
+def describe_event(event: Event) -> EventRecord:
+    return EventRecord(
+        id=event.id,
+        at=event.at,
+        kind=event.kind,
+        actor=event.actor,
+        ip=event.ip,
+        username=event.username,
+        account=event.account,
+        client_id=event.client_id,
+        grant_id=event.connection_id,
+        detail=dict(event.detail),
     )

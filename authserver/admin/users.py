@@ -44,6 +44,8 @@ def add_user(
         raise Conflict(f"The user {taken.username!r} already exists.")
     if subject and subject.startswith(f"{SERVICE_SUBJECT_PREFIX}_"):
         raise UserError(f"Ids that start with {SERVICE_SUBJECT_PREFIX}_ are kept for service clients.")
+    if subject and not (subject.isprintable() and len(subject) <= 255):
+        raise UserError("A user's id is up to 255 printable characters.")
     user_id = new_id("usr")
     user = User(
         id=user_id,
@@ -77,11 +79,14 @@ def enable_user(tx: Tx, actor: Actor, user: User) -> None:
         audit.record(tx, "user_enabled", actor, user_id=user.id)
 
 
-def remove_user(tx: Tx, catalogue: Catalogue, actor: Actor, user: User) -> None:
+def remove_user(
+    tx: Tx, catalogue: Catalogue, actor: Actor, user: User, *, even_last_admin: bool = False
+) -> None:
     memberships = accounts.memberships_of(tx, user.id)
     for membership in sorted(memberships, key=lambda it: it.account.id):
         accounts.lock(tx, membership.account.id)
-        keep_an_admin(tx, catalogue, user, membership.account)
+        if not even_last_admin:
+            keep_an_admin(tx, catalogue, user, membership.account)
         audit.record(tx, "member_removed", actor, user_id=user.id, account_id=membership.account.id)
     end_all_access(tx, actor, user, "The user was removed")
     audit.record(tx, "user_removed", actor, user_id=user.id)

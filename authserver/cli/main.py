@@ -24,6 +24,13 @@ class LazyGroup(click.Group):
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # What follows `--` belongs to another program.
+        for argument in args[: args.index("--")] if "--" in args else args:
+            if any("\ud800" <= character <= "\udfff" for character in argument):
+                ctx.fail(f"The argument {argument!a} is not valid UTF-8.")
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

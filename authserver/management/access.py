@@ -65,7 +65,9 @@ def get_connection(context: Context, connection: str) -> ConnectionRecord:
 
 def revoke_connection(context: Context, connection: str) -> None:
     """End a connection."""
-    connections.end(context.tx, context.actor, _REASON, id=find_connection(context.tx, connection).connection.id)
+    connections.end(
+        context.tx, context.actor, _REASON, id=find_connection(context.tx, connection).connection.id
+    )
 
 
 def revoke_connections(context: Context, given: Whose) -> Revoked:
@@ -86,7 +88,11 @@ def revoke_by_token(context: Context, given: Token) -> ConnectionRecord:
 def list_events(context: Context, given: EventQuery) -> Listing[EventRecord]:
     """Read the audit trail, newest first."""
     which = EventFilter(
-        connection_id=given.connection, kind=given.kind, since=given.since, before=given.before, **given.ids(context)
+        connection_id=given.connection,
+        kind=given.kind,
+        since=given.since,
+        before=given.before,
+        **given.ids(context),
     )
     return listing(events.search(context.tx, which, given.after, given.limit), describe_event)
 

@@ -27,7 +27,9 @@ def manage(call: Call) -> Reply:
         arguments["given"] = checked(operation.input, _sent(call, operation))
     database = call.server.db
     with database.read() if operation.method == "GET" else database.write() as tx:
-        result = operation.handler(Context(call.server, tx, Actor(f"operator:{client.id}", ip=call.ip)), **arguments)
+        result = operation.handler(
+            Context(call.server, tx, Actor(f"operator:{client.id}", ip=call.ip)), **arguments
+        )
     return Reply(b"", 204, ()) if result is None else Reply.json(result)
 
 
@@ -40,7 +42,9 @@ def _find(call: Call) -> tuple[Operation, dict[str, Any]]:
     if not path.isprintable():
         raise InvalidRequestError("The path contains a control character.")
     for operation in OPERATIONS:
-        if operation.method == call.environ["REQUEST_METHOD"] and (match := operation.pattern.fullmatch(path)):
+        if operation.method == call.environ["REQUEST_METHOD"] and (
+            match := operation.pattern.fullmatch(path)
+        ):
             return operation, match.groupdict()
     raise NotFound(f"No operation has this method and path. See {PREFIX}/openapi.json.")
 

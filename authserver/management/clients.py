@@ -42,7 +42,9 @@ class ClientChanges(Input):
 
 
 class Rotation(Input):
-    overlap: Annotated[StrictInt, Field(ge=0, le=admin.MAX_OVERLAP, description="Seconds that the old one works.")] = 0
+    overlap: Annotated[
+        StrictInt, Field(ge=0, le=admin.MAX_OVERLAP, description="Seconds that the old one works.")
+    ] = 0
 
 
 class ClientWithSecret(ClientRecord):
@@ -91,7 +93,10 @@ def change_client(context: Context, client: str, given: ClientChanges) -> Client
 def rotate_secret(context: Context, client: str, given: Rotation) -> ClientWithSecret:
     """Replace a client's secret. With no overlap, its service tokens end."""
     found = _changeable(context, client)
-    return {**describe_client(found), "client_secret": admin.rotate_secret(context.tx, context.actor, found, given.overlap)}
+    return {
+        **describe_client(found),
+        "client_secret": admin.rotate_secret(context.tx, context.actor, found, given.overlap),
+    }
 
 
 def delete_client(context: Context, client: str) -> None:

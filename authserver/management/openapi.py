@@ -30,8 +30,12 @@ def describe_api(operations: Sequence[Operation], issuer: str) -> dict[str, Any]
     paths: dict[str, dict[str, Any]] = {}
     for operation in operations:
         returned, given = operation.hints["return"], operation.input
-        success = {"204": {"description": "Done."}} if returned is type(None) else {"200": {"description": "Done.", **content(returned)}}
-        entry = {
+        success: dict[str, Any] = (
+            {"204": {"description": "Done."}}
+            if returned is type(None)
+            else {"200": {"description": "Done.", **content(returned)}}
+        )
+        entry: dict[str, Any] = {
             "operationId": operation.handler.__name__,
             "summary": operation.handler.__doc__,
             "parameters": _parameters(operation),
@@ -55,7 +59,8 @@ def describe_api(operations: Sequence[Operation], issuer: str) -> dict[str, Any]
 
 def _parameters(operation: Operation) -> list[dict[str, Any]]:
     parameters: list[dict[str, Any]] = [
-        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in operation.pattern.groupindex
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        for name in operation.pattern.groupindex
     ]
     if operation.input and operation.method == "GET":
         fields = operation.input.model_json_schema()["properties"]

@@ -80,5 +80,7 @@ class Operation:
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         # WSGI has already decoded %2F, and ids of users and clients may hold a slash. Accounts' cannot.
-        parts = re.sub(r"\{(\w+)\}", lambda part: f"(?P<{part[1]}>{'[^/]' if part[1] == 'account' else '.'}+)", self.path)
+        parts = re.sub(
+            r"\{(\w+)\}", lambda part: f"(?P<{part[1]}>{'[^/]' if part[1] == 'account' else '.'}+)", self.path
+        )
         return re.compile(PREFIX + parts)

@@ -40,9 +40,13 @@ class AccountWithRole(AccountInput, RoleInput):
 
 class Acceptance(Input):
     user: SignedInUser
-    accounts: Annotated[list[AccountWithRole], Field(max_length=1000, description="All of their memberships.")]
+    accounts: Annotated[
+        list[AccountWithRole], Field(max_length=1000, description="All of their memberships.")
+    ]
     amr: Annotated[list[Text], Field(max_length=20, description="How they signed in (RFC 8176).")] = []
-    auth_time: Annotated[StrictInt | None, Field(description="When they last signed in to the product.")] = None
+    auth_time: Annotated[StrictInt | None, Field(description="When they last signed in to the product.")] = (
+        None
+    )
 
 
 class Accepted(TypedDict):
@@ -97,7 +101,9 @@ def put_user(context: Context, user: str, given: UserInput) -> UserRecord:
 
 def delete_user(context: Context, user: str) -> None:
     """Remove a user from every account."""
-    remove_user(context.tx, context.catalogue, context.actor, user_with_id(context, user), even_last_admin=True)
+    remove_user(
+        context.tx, context.catalogue, context.actor, user_with_id(context, user), even_last_admin=True
+    )
 
 
 def disable(context: Context, user: str) -> UserRecord:
@@ -115,7 +121,9 @@ def enable(context: Context, user: str) -> UserRecord:
 def put_member(context: Context, account: str, user: str, given: RoleInput) -> UserRecord:
     """Add a user to an account, or change their role."""
     member, target = user_with_id(context, user), find_account(context.tx, account)
-    members.set_role(context.tx, context.catalogue, context.actor, member, target, given.role, even_last_admin=True)
+    members.set_role(
+        context.tx, context.catalogue, context.actor, member, target, given.role, even_last_admin=True
+    )
     return get_user(context, user)
 
 

@@ -174,7 +174,11 @@ def _grant(
         amr=connection.amr,
     )
     if extends:
-        _take_away_now(tx, actor, extends.id, choice, expires_at)
+        # A held write that the role hides for now has no checkbox, but goes with its read all the same.
+        going = prompt.offer.catalogue.with_implying(choice.declined) - choice.usable
+        _take_away_now(
+            tx, actor, extends.id, choice | Permissions.of(frozenset(), declined=going), expires_at
+        )
         raised = connection.permissions.only(connection.permissions.above(extends.permissions))
         answer = replace(answer, extends=extends.id, raised=raised)
     decisions.remember(tx, session.user.id, request.client_id, prompt.account.id, choice, lasts)

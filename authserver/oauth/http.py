@@ -50,8 +50,9 @@ class Call:
             raise InvalidRequestError("Send parameters in the body. A query string ends up in logs.")
         return Params.parse(self._body("application/x-www-form-urlencoded", MAX_FORM_BYTES))
 
-    def json(self, limit: int = MAX_JSON_BYTES) -> dict[str, Any]:
-        document = parse_json(self._body("application/json", limit), "The body")
+    def json(self, limit: int = MAX_JSON_BYTES, *, optional: bool = False) -> dict[str, Any]:
+        body = self._body("application/json", limit)
+        document = {} if optional and not body else parse_json(body, "The body")
         if not isinstance(document, dict):
             raise InvalidRequestError("The body must be a JSON object.")
         return document

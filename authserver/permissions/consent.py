@@ -59,7 +59,7 @@ class Offer:
             case Preset.READ_ONLY:
                 return self._settle(reads)
             case Preset.ASK_BEFORE_CHANGES:
-                return self._settle(reads | self.askable, self.askable)
+                return self._settle(reads | self.askable, self.askable - reads)
             case Preset.FULL_ACCESS:
                 return self._settle(self.optional)
 

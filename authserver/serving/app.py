@@ -5,6 +5,7 @@ from http import HTTPStatus
 from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from authserver.management import api as management
 from authserver.oauth.endpoints import endpoint_modules
 from authserver.oauth.http import Call
 from authserver.server import Server
@@ -16,7 +17,7 @@ _STATUS_LINES = {status.value: f"{status.value} {status.phrase}" for status in H
 
 
 def machine_routes() -> Routes:
-    return Routes(route for module in (*endpoint_modules(), health) for route in module.ROUTES)
+    return Routes(route for module in (*endpoint_modules(), management, health) for route in module.ROUTES)
 
 
 def create_app(server: Server) -> WSGIApplication:

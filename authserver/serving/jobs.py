@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from authserver.errors import Unavailable
+from authserver.oauth.evidence.recording import log_reads
 from authserver.server import Server
 
 log = logging.getLogger(__name__)
@@ -13,6 +14,7 @@ log = logging.getLogger(__name__)
 
 def start_jobs(server: Server) -> None:
     _every(2, "last use", server.last_use.flush)
+    _every(60, "reads", lambda: log_reads(server))
 
 
 def _every(seconds: float, name: str, job: Callable[[], object]) -> None:

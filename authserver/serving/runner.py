@@ -30,6 +30,8 @@ def serve(
     server: Server, host: str, port: int, workers: int, tls_cert: Path | None, tls_key: Path | None
 ) -> None:
     file = read_catalogue(server)
+    # What would stop a worker from starting is better said once, here.
+    create_app(server)
     migrate(server.db)
     with server.db.write() as tx:
         apply_catalogue(server, tx, OPERATOR, file)

@@ -67,7 +67,9 @@ def lock(tx: Tx, account_id: str) -> None:
 
 def memberships_by_user(tx: Tx, user_ids: Collection[str] | None = None) -> dict[str, list[Membership]]:
     """For these users, or for all. Each user's oldest comes first."""
-    query = select(memberships.c.user_id, memberships.c.role, *ACCOUNT_COLUMNS).join_from(memberships, accounts)
+    query = select(memberships.c.user_id, memberships.c.role, *ACCOUNT_COLUMNS).join_from(
+        memberships, accounts
+    )
     if user_ids is not None:
         query = query.where(memberships.c.user_id.in_(user_ids))
     found: dict[str, list[Membership]] = {}

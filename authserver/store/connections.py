@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, insert, select, update
 
 from authserver.permissions.levels import Permissions, Scopes, join_scopes
-from authserver.store import audit, decisions
+from authserver.store import approvals, audit, decisions
 from authserver.store.audit import Actor
 from authserver.store.database import Tx
 from authserver.store.encoding import dump_permissions, load_permissions, load_set
@@ -151,6 +151,7 @@ def trim(tx: Tx, actor: Actor, connection_id: str, choice: Permissions) -> Scope
     lowered = connection.permissions.above(kept)
     if not lowered:
         return lowered
+    approvals.cancel(tx, connection_id, lowered)
     tx.execute(
         update(connections)
         .where(connections.c.id == connection_id)

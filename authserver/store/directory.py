@@ -16,7 +16,9 @@ def account_page(tx: Tx, after: str | None, limit: int) -> Page[Account]:
 
 
 def user_page(tx: Tx, after: str | None, limit: int) -> Page[User]:
-    return page_of(tx, select(*USER_COLUMNS).where(~users.c.service), [users.c.id], lambda row: User(*row), after, limit)
+    return page_of(
+        tx, select(*USER_COLUMNS).where(~users.c.service), [users.c.id], lambda row: User(*row), after, limit
+    )
 
 
 def client_page(tx: Tx, after: str | None, limit: int) -> Page[Client]:

@@ -1,5 +1,4 @@
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -7,12 +6,12 @@ import click
 from authserver.admin import clients as admin
 from authserver.admin.accounts import find_account
 from authserver.admin.descriptions import describe_client
+from authserver.admin.scope_lists import read_scope_list
 from authserver.cli.operator import account_option, confirm_removal, with_server, yes_option
 from authserver.cli.output import cell, json_option, print_record, print_table
 from authserver.permissions.catalogue import Catalogue
-from authserver.permissions.levels import Scopes, split_scopes
+from authserver.permissions.levels import Scopes
 from authserver.server import Server
-from authserver.settings.lifetimes import DAY
 from authserver.store import clients
 from authserver.store.audit import OPERATOR
 
@@ -20,16 +19,11 @@ command = click.Group("client", help="Apps, services, and the credentials of res
 
 
 def _names(values: Iterable[str], catalogue: Catalogue) -> Scopes:
-    """Separated by spaces or commas, unless the comma is part of a scope's name."""
-    words = split_scopes(" ".join(values))
-    return frozenset(
-        name for word in words for name in ([word] if word in catalogue.names else word.split(",")) if name
-    )
+    return read_scope_list(catalogue, " ".join(values))
 
 
 def _editable_options(function: Callable[..., None]) -> Callable[..., None]:
     for option in (
-        click.option("--logo", type=click.Path(path_type=Path), help="An image for the consent page."),
         click.option("--optional", multiple=True, metavar="SCOPES", help="Scopes that a user can untick."),
         click.option(
             "--required", multiple=True, metavar="SCOPES", help="Scopes that are locked if requested."
@@ -41,10 +35,6 @@ def _editable_options(function: Callable[..., None]) -> Callable[..., None]:
     ):
         function = option(function)
     return function
-
-
-def _details(logo: Path | None) -> dict[str, Any]:
-    return {}
 
 
 @command.command()
@@ -74,7 +64,6 @@ def add(server: Server, client_id: str, as_json: bool, **given: Any) -> None:
             service=admin.Service(find_account(tx, given["account"]), given["role"])
             if given["service"]
             else None,
-            details=_details(given["logo"]),
         )
         client, secret = admin.add_client(tx, catalogue, OPERATOR, new)
     print_record({**describe_client(client), **({"client_secret": secret} if secret else {})}, as_json)
@@ -85,7 +74,7 @@ def add(server: Server, client_id: str, as_json: bool, **given: Any) -> None:
 @_editable_options
 @json_option
 @with_server()
-def edit(server: Server, client_id: str, as_json: bool, logo: Path | None, **given: Any) -> None:
+def edit(server: Server, client_id: str, as_json: bool, **given: Any) -> None:
     """Replace the values given. Fewer scopes hold at once; more need a new consent."""
     with server.db.write() as tx:
         catalogue, client = server.catalogues.current(tx), admin.find_client(tx, client_id)
@@ -94,8 +83,6 @@ def edit(server: Server, client_id: str, as_json: bool, logo: Path | None, **giv
             for key, value in given.items()
             if value
         }
-        if logo:
-            changes["details"] = {**client.details, **_details(logo)}
         if not changes:
             raise click.UsageError("Give at least one option to change.")
         client = admin.change_client(tx, catalogue, OPERATOR, client, **changes)
@@ -116,7 +103,7 @@ def list_(server: Server, as_json: bool) -> None:
 @click.argument("client_id")
 @click.option(
     "--overlap",
-    type=click.IntRange(0, 90 * DAY),
+    type=click.IntRange(0, admin.MAX_OVERLAP),
     default=0,
     metavar="SECONDS",
     help="Keep the old secret working this long, and its service tokens until they expire.",

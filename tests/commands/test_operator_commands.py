@@ -1,0 +1,138 @@
+import json
+import stat
+
+import pytest
+from click.testing import CliRunner
+
+from authserver.cli.main import main
+from authserver.identity.passwords import check_password
+from tests.support.loopback import free_port
+from tests.support.site import CATALOGUE
+
+
+@pytest.fixture
+def site(make_site):
+    return make_site().seed()
+
+
+def fails(result, *words):
+    assert result.exit_code != 0
+    assert all(word in result.output for word in words), result.output
+
+
+def init(directory, *options):
+    return CliRunner().invoke(main, ["init", str(directory), *options], catch_exceptions=False)
+
+
+def test_init_makes_private_files_and_never_overwrites(tmp_path):
+    assert init(tmp_path, "--issuer", " HTTPS://Auth.example.com/ ").exit_code == 0
+    assert 'issuer = "https://auth.example.com"' in (tmp_path / "authserver.toml").read_text()
+    assert {stat.S_IMODE((tmp_path / f"authserver.{it}").stat().st_mode) for it in ("toml", "key", "db")} == {
+        0o600
+    }
+    fails(init(tmp_path, "--issuer", "https://auth.example.com"), "already exists")
+
+
+def test_a_failed_init_can_be_run_again(tmp_path):
+    fails(init(tmp_path, "--issuer", "http://auth.example.com"), "issuer", "https://")
+    refused = init(
+        tmp_path,
+        "--issuer",
+        "http://localhost:1",
+        "--database-url",
+        f"postgresql://a:hunter2@127.0.0.1:{free_port()}/x",
+    )
+    fails(refused, "database_url", "refused")
+    assert "hunter2" not in refused.output
+    assert init(tmp_path, "--issuer", "http://localhost:1").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (
+            'implies = ["d1:read"]',
+            'implies = ["d1:raed"]',
+            ['scopes."d1:write".implies', 'Did you mean "d1:read"?'],
+        ),
+        ("deny =", "dney =", ["roles.developer", 'Did you mean "deny"?']),
+        ('deny = ["billing:write"', 'deny = ["biling:*"', ["roles.developer.deny", "matches no scope"]),
+        ('access = "read"\n', "", ['scopes."user:read".access', "required"]),
+        ('allow = ["*"]', 'allow = "*"', ["roles.admin.allow", "must be a list"]),
+        ('scopes = ["*"]', 'scopes = ["kv:*"]', ["belongs to no resource"]),
+        ("https://api.example.com", "api.example.com", ["resources.api.uri", "absolute"]),
+        ('title = "View KV storage"', 'implies = ["d1:write"]\ntitle = "x"', ["cannot imply a write"]),
+        ("[roles.admin]", "[roles.admin", ["not valid TOML", "line"]),
+    ],
+    ids=range(9),
+)
+def test_a_wrong_catalogue_gets_one_message_with_file_key_and_cause(site, old, new, words):
+    (site.directory / "catalogue.toml").write_text(CATALOGUE.replace(old, new, 1))
+    result = site.run("catalogue", "apply")
+    fails(result, "catalogue.toml", *words)
+    assert len(result.output.splitlines()) == 1
+
+
+@pytest.mark.parametrize("name", ["authserver.toml", "catalogue.toml", "authserver.key"])
+def test_files_saved_by_windows_editors_load_the_same_or_name_the_cause(site, name):
+    path = site.directory / name
+    text = path.read_text() + ("# café\n" if name.endswith("toml") else "")
+    path.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert site.run("catalogue", "apply").output == "No changes.\n"
+    path.write_text(text, encoding="utf-16")
+    fails(site.run("catalogue", "apply"), name, "UTF-8" if name.endswith("toml") else "not a key file")
+
+
+def test_catalogue_apply_shows_what_changes_and_what_it_strands(site):
+    (site.directory / "catalogue.toml").write_text(
+        CATALOGUE.replace("roles.developer", "roles.engineer").replace("View logs", "Voir l'été")
+    )
+    assert "Not stored" in site.run("catalogue", "apply", "--dry-run").output
+    output = site.run("catalogue", "apply").output
+    assert all(
+        line in output for line in ("- roles.developer", "+ roles.engineer", "Voir l'été", "allows nothing")
+    )
+
+
+def test_a_password_from_a_file_or_a_generated_one_signs_in(site):
+    site.run("user", "add", " Zoë ", "--role", "Viewer", "--password-stdin", input="\ufeffsecret phrase\r\n")
+    assert check_password(site.server, "ZOE\u0308", "secret phrase", "127.0.0.1").username == "Zoë"
+    password = json.loads(site.run("user", "add", "bob", "--role", "viewer", "--json").stdout)["password"]
+    assert check_password(site.server, "bob", password, "127.0.0.1").username == "bob"
+
+
+def test_a_refused_user_is_not_half_added(site):
+    fails(site.run("user", "add", "bob", "--role", "develper"), 'Did you mean "developer"?')
+    fails(site.run("user", "add", "ALICE", "--role", "viewer"), "already exists")
+    fails(site.run("user", "add", "a\x1b[2Jb", "--role", "viewer"), "control character")
+    fails(site.run("user", "add", "a\udcffb", "--role", "viewer"), "UTF-8")
+    site.run("account", "add", "acme")
+    fails(site.run("user", "add", "bob", "--role", "viewer"), "Name the account")
+    assert [user["username"] for user in json.loads(site.run("user", "list", "--json").stdout)] == ["alice"]
+
+
+def test_the_last_admin_stays(site):
+    site.run("user", "set-role", "alice", "admin")
+    fails(site.run("user", "set-role", "alice", "viewer"), "last admin")
+    fails(site.run("user", "remove", "alice"), "last admin")
+
+
+def test_a_clients_secret_is_shown_once(site):
+    added = json.loads(
+        site.run(
+            "client", "add", "ci", "--service", "--role", "developer", "--optional", "kv:*", "--json"
+        ).stdout
+    )
+    site.secrets[added["client_id"]] = added["client_secret"]
+    assert site.token("client_credentials", "ci").status_code == 200
+    assert "as_cs_" not in site.run("client", "list", "--json").stdout
+
+
+def test_a_client_that_could_not_work_is_refused(site):
+    fails(site.run("client", "add", "x"), "what the client is for")
+    fails(site.run("client", "add", "x", "--public", "--introspects", "api"), "need a secret")
+    fails(site.run("client", "add", "x", "--introspects", "apl"), 'Did you mean "api"?')
+    fails(
+        site.run("client", "add", "x", "--redirect-uri", "http://app.example.com/cb", "--optional", "*"),
+        "https",
+    )

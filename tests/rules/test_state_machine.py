@@ -1,0 +1,244 @@
+"""No sequence of steps yields a token that can do more than the rules allow.
+
+The model is a level for each scope in plain dictionaries. It shares no code with the server.
+"""
+
+import itertools
+from dataclasses import dataclass, field
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from authserver.errors import UserError
+from authserver.oauth import consent, user_codes
+from authserver.oauth.consent import Submission
+from tests.approvals import steps
+
+NONE, DECLINED, ASK, ALLOW = range(4)
+SCOPES = [f"{product}:{access}" for product in ("kv", "d1", "dns") for access in ("read", "write")]
+ROLES = {
+    "developer": dict.fromkeys(SCOPES, ALLOW),
+    "viewer": {scope: ALLOW for scope in SCOPES if scope.endswith("read")},
+    "careful": dict.fromkeys(SCOPES, ALLOW) | {"kv:write": ASK, "d1:write": ASK},
+}
+some_scopes = st.sets(st.sampled_from(SCOPES), min_size=1)
+any_scopes = st.sets(st.sampled_from(SCOPES))
+index = st.integers(0, 50)
+names = (f"user{number}" for number in itertools.count())
+
+
+def with_reads(scopes):
+    return set(scopes) | {scope.replace("write", "read") for scope in scopes}
+
+
+def with_writes(scopes):
+    return set(scopes) | {scope.replace("read", "write") for scope in scopes}
+
+
+def lowest(*layers):
+    return {scope: min(layer.get(scope, NONE) for layer in layers) for scope in SCOPES}
+
+
+def at(levels, level):
+    return {scope for scope in levels if levels[scope] == level}
+
+
+@dataclass(eq=False)
+class Login:
+    grant_id: str
+    levels: dict
+    refresh_tokens: list
+    used_at: dict = field(default_factory=dict)
+    ended: bool = False
+
+
+@dataclass(eq=False)
+class Token:
+    secret: str
+    login: Login
+    levels: dict
+    expires_at: int
+    task: str | None = None
+    parent: "Token | None" = None
+    revoked: bool = False
+
+    def lives(self, now):
+        parent_lives = self.parent is None or self.parent.lives(now)
+        return parent_lives and not (self.revoked or self.login.ended) and now < self.expires_at
+
+
+class Machine(RuleBasedStateMachine):
+    def __init__(self, site):
+        super().__init__()
+        self.site, self.user, self.role = site, next(names), "developer"
+        self.logins, self.tokens, self.approved = [], [], []
+        site.add_user(self.user)
+        self.session = site.session(self.user)
+
+    def can_do(self, token):
+        lives = token.lives(self.site.clock())
+        return lowest(token.levels, token.login.levels, ROLES[self.role]) if lives else {}
+
+    def keep(self, reply, login, ceiling, parent=None):
+        body = reply.json()
+        levels = lowest(ceiling, login.levels, ROLES[self.role])
+        assert with_reads(body["scope"].split()) <= at(levels, ALLOW)
+        expires_at = self.site.clock() + body["expires_in"]
+        self.tokens.append(Token(body["access_token"], login, levels, expires_at, body.get("task"), parent))
+
+    def lower(self, login, choice):
+        lowered = {scope for scope in choice if choice[scope] < login.levels.get(scope, NONE)}
+        for holder in (login, *(token for token in self.tokens if token.login is login)):
+            holder.levels = lowest(holder.levels, dict.fromkeys(SCOPES, ALLOW) | choice)
+        self.approved = [it for it in self.approved if not (it[0] is login and it[2] in lowered)]
+
+    def rotated(self, login, presented, reply):
+        login.used_at.setdefault(presented, self.site.clock())
+        if presented == login.refresh_tokens[-1]:
+            login.refresh_tokens.append(reply.json()["refresh_token"])
+        assert reply.json()["refresh_token"] == login.refresh_tokens[-1]
+
+    @initialize(requested=some_scopes)
+    def first_login(self, requested):
+        self.consent(requested, set(SCOPES), set(), None, False)
+
+    @rule(
+        requested=some_scopes,
+        ticked=any_scopes,
+        ask=any_scopes,
+        extend=st.none() | index,
+        prove=st.booleans(),
+    )
+    def consent(self, requested, ticked, ask, extend, prove):
+        site, ticked, ask = self.site, with_reads(ticked), {it for it in ask if it.endswith("write")}
+        old = None if extend is None else self.logins[extend % len(self.logins)]
+        started = site.start_device(" ".join(requested), grant_id=old and old.grant_id)
+        old = old if old and not old.ended else None
+        wanted = with_reads(requested) & ROLES[self.role].keys()
+        held = {scope for scope in old.levels if old.levels[scope] >= ASK} if old else set()
+        choice = {
+            it: DECLINED if it not in ticked else ASK if it in ask else ALLOW
+            for it in wanted | (held & ROLES[self.role].keys())
+        }
+        request = user_codes.find_request(site.server, self.session, started["user_code"], "127.0.0.1")
+        try:
+            consent.approve(
+                site.server, request.id, self.session, Submission(frozenset(ticked), frozenset(ask)), ""
+            )
+        except UserError:
+            assert not wanted or set(choice.values()) == {DECLINED}
+            return
+        if old:
+            self.lower(old, dict.fromkeys(with_writes(at(choice, DECLINED)), DECLINED) | choice)
+        reply = site.poll(started, existing_grant=old.refresh_tokens[-1] if old and prove else None)
+        granted = {scope: choice[scope] for scope in wanted}
+        if old and prove:
+            old.levels |= granted
+            self.rotated(old, old.refresh_tokens[-1], reply)
+            self.keep(reply, old, old.levels)
+        elif set(granted.values()) != {DECLINED}:
+            self.logins.append(Login(reply.json()["grant_id"], granted, [reply.json()["refresh_token"]]))
+            self.keep(reply, self.logins[-1], granted)
+        else:
+            assert reply.status_code == 400
+
+    @rule(
+        which=index, age=st.sampled_from([1, 1, 1, 2]), scope=st.none() | some_scopes, as_task=st.booleans()
+    )
+    def refresh(self, which, age, scope, as_task):
+        login = self.logins[which % len(self.logins)]
+        presented, sent = (
+            login.refresh_tokens[-min(age, len(login.refresh_tokens))],
+            scope and " ".join(scope),
+        )
+        login.ended |= self.site.clock() - login.used_at.get(presented, self.site.clock()) > 60
+        reply = (
+            self.site.exchange(presented, scope=sent)
+            if as_task
+            else self.site.refresh({"refresh_token": presented}, scope=sent)
+        )
+        if login.ended:
+            assert reply.json()["error"] == "invalid_grant"
+        elif reply.is_success:
+            self.rotated(login, presented, reply)
+            self.keep(reply, login, dict.fromkeys(with_reads(scope or SCOPES), ALLOW))
+        else:
+            assert reply.json()["error"] == "invalid_scope"
+
+    @rule(which=index, scope=st.none() | some_scopes)
+    def exchange(self, which, scope):
+        parent = self.tokens[which % len(self.tokens)]
+        reply = self.site.exchange(parent.secret, scope=scope and " ".join(scope), expires_in=9999)
+        if reply.is_success:
+            assert all(self.can_do(parent)[name] >= ASK for name in scope or ())
+            assert self.site.clock() + reply.json()["expires_in"] <= parent.expires_at
+            self.keep(
+                reply, parent.login, {it: parent.levels[it] for it in with_reads(scope or SCOPES)}, parent
+            )
+
+    @rule(which=index, scope=st.sampled_from(SCOPES))
+    def trim(self, which, scope):
+        login, going = self.logins[which % len(self.logins)], with_writes({scope})
+        steps.trim(self.site, {"grant_id": login.grant_id}, " ".join(going))
+        self.lower(login, dict.fromkeys(going, DECLINED))
+
+    @rule(which=index, whole=st.sampled_from([False, False, True]))
+    def revoke(self, which, whole):
+        token = self.tokens[which % len(self.tokens)]
+        self.site.revoke(token.login.refresh_tokens[0] if whole else token.secret)
+        token.revoked = True
+        token.login.ended |= whole
+
+    @rule(role=st.sampled_from(sorted(ROLES)))
+    def change_role(self, role):
+        self.site.set_role(self.user, role)
+        self.role = role
+
+    @rule(seconds=st.sampled_from([1, 30, 61, 61, 601]))
+    def wait(self, seconds):
+        self.site.clock.advance(seconds)
+
+    @rule(
+        which=index,
+        scope=st.sampled_from(SCOPES[:4]),
+        value=st.integers(0, 1),
+        answer=st.sampled_from([None, "once", "window", "deny"]),
+        retry=st.booleans(),
+    )
+    def act(self, which, scope, value, answer, retry):
+        token, now = self.tokens[which % len(self.tokens)], self.site.clock()
+        reply, level = (
+            steps.ask(self.site, token.secret, scope, arguments=value),
+            self.can_do(token).get(scope, NONE),
+        )
+        key = (token.login, token.task, scope)
+        if level in (NONE, ALLOW):
+            assert reply["decision"] == ("allow" if level == ALLOW else "deny")
+        elif reply["decision"] == "allow":
+            once, window = (
+                (it for it in self.approved if it == (*key, "once", value)),
+                (it for it in self.approved if it[:4] == (*key, "window") and now <= it[4]),
+            )
+            if not any(window):
+                self.approved.remove(next(once))
+        elif reply["decision"] == "pending" and answer:
+            steps.decide(self.site, reply, answer, self.user)
+            self.approved.append((*key, answer, now + 600 if answer == "window" else value))
+            if retry:
+                self.act(which, scope, value, None, False)
+                self.act(which, scope, value, None, False)
+
+    @invariant()
+    def every_token_can_do_exactly_what_the_rules_allow(self):
+        for token in self.tokens:
+            reply, levels = self.site.introspect(token.secret), self.can_do(token)
+            assert reply["active"] == token.lives(self.site.clock())
+            assert set(reply.get("scope", "").split()) == at(levels, ALLOW)
+            assert set(reply.get("ask_scope", "").split()) == at(levels, ASK)
+
+
+def test_no_token_can_ever_do_more_than_the_rules_allow(make_site, database):
+    site = make_site(database, catalogue=steps.ASKING_CATALOGUE).seed()
+    quick = settings(max_examples=40, stateful_step_count=30, suppress_health_check=list(HealthCheck))
+    run_state_machine_as_test(lambda: Machine(site), settings=quick)
