@@ -11,12 +11,13 @@ from typing import TypeVar
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from authserver.identity.waiting_room import slow_work
+from authserver.identity.waiting_room import WaitingRoom
 
 T = TypeVar("T")
 
 # 19 MiB and two passes is OWASP's Argon2id setting.
 _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+_room = WaitingRoom(seats=2, passes=16)
 
 
 def _lower_priority() -> None:
@@ -32,7 +33,7 @@ def _thread(_process_id: int) -> ThreadPoolExecutor:
 
 
 def _in_turn(work: Callable[[], T]) -> T:
-    with slow_work.seat():
+    with _room.seat():
         return _thread(os.getpid()).submit(work).result()
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from authserver.identity import second_factor
+from authserver.identity.visitor import Visitor
 from authserver.secret import Prefix, digest, new_id, new_secret
 from authserver.server import Server
-from authserver.store import audit, sessions
+from authserver.store import audit, familiar, sessions
 from authserver.store.sessions import Session
 from authserver.store.users import User
 
@@ -17,25 +19,30 @@ def sign_in(
     user_agent: str,
     *,
     replacing: Session | None = None,
+    authenticated_at: int | None = None,
+    browser_secret: str = "",
 ) -> str:
     """Start a session for a user who has passed every check, and return the cookie's value."""
     cookie = new_secret(Prefix.BROWSER_SESSION)
     agent = "".join(filter(str.isprintable, user_agent[:200]))
     with server.db.write() as tx:
+        familiar.remember(tx, user.id, Visitor(ip, secret=browser_secret).places)
         if replacing:
             sessions.end(tx, replacing.user.id, replacing.id)
         expires_at = tx.now + server.settings.lifetimes.browser_session
-        session = Session(new_id("ses"), user, tuple(amr), ip, agent, tx.now, expires_at)
+        session = Session(new_id("ses"), user, tuple(amr), ip, agent, authenticated_at or tx.now, expires_at)
         sessions.add(tx, session, digest(cookie))
         audit.record(tx, "sign_in", session.actor(ip), user_id=user.id, amr=list(amr))
     return cookie
 
 
 def current_session(server: Server, cookie: str | None) -> Session | None:
+    """None also when a second factor has become due since the session began."""
     if not cookie:
         return None
     with server.db.read() as tx:
-        return sessions.find(tx, digest(cookie))
+        session = sessions.find(tx, digest(cookie))
+        return None if session and second_factor.is_due(server, tx, session.user, session.amr) else session
 
 
 def sign_out(server: Server, session: Session, ip: str) -> None:

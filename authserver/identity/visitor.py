@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from authserver.secret import digest
+from authserver.store.audit import Actor
 from authserver.store.counters import network_of
+from authserver.store.users import User
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,3 +34,6 @@ class Visitor:
     @property
     def places(self) -> list[bytes]:
         return [self.network_place, *([self.browser_place] if self.secret else [])]
+
+    def as_actor(self, user: User) -> Actor:
+        return Actor(user.username, user.id, self.ip)

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 
 from authserver.errors import RateLimited
 
-SEATS = 2
-SPARE_PASSES = 16
 SECONDS_PER_PASS = 2
 
 
@@ -19,23 +17,25 @@ class Busy(RateLimited):
 
 
 class WaitingRoom:
-    """`SEATS` threads may always be inside. More need a pass, and passes come back slowly.
+    """`seats` threads may always be inside. More need a pass, and passes come back slowly.
 
     So a team that signs in together all get through, while a flood soon has no passes left and leaves
     the other threads to introspection.
     """
 
-    def __init__(self, monotonic: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, seats: int, passes: int, monotonic: Callable[[], float] = time.monotonic) -> None:
+        self._seats = seats
+        self._most_passes = passes
         self._monotonic = monotonic
         self._lock = threading.Lock()
         self._inside = 0
-        self._passes = float(SPARE_PASSES)
+        self._passes = float(passes)
         self._counted_at = monotonic()
 
     @contextmanager
     def seat(self) -> Iterator[None]:
         with self._lock:
-            if self._inside >= SEATS:
+            if self._inside >= self._seats:
                 self._use_pass()
             self._inside += 1
         try:
@@ -46,12 +46,8 @@ class WaitingRoom:
 
     def _use_pass(self) -> None:
         now = self._monotonic()
-        self._passes = min(SPARE_PASSES, self._passes + (now - self._counted_at) / SECONDS_PER_PASS)
+        self._passes = min(self._most_passes, self._passes + (now - self._counted_at) / SECONDS_PER_PASS)
         self._counted_at = now
         if self._passes < 1:
             raise Busy
         self._passes -= 1
-
-
-# One for the process, as its threads are.
-slow_work = WaitingRoom()

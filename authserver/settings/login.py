@@ -67,7 +67,7 @@ class Login(Section):
     upstream: dict[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$")], Upstream] = {}
     time_to_finish: Seconds = 10 * MINUTE
     codes_per_user: Rate = Rate(count=5, seconds=5 * MINUTE)
-    codes_per_user_daily: Rate = Rate(count=30, seconds=DAY)
+    codes_per_user_daily: Rate = Rate(count=20, seconds=DAY)
 
     @model_validator(mode="after")
     def _has_a_way_in(self) -> Self:

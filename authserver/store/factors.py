@@ -45,9 +45,13 @@ def of_user(tx: Tx, user_id: str) -> Factors:
     return Factors(_passkeys(tx, passkeys.c.user_id == user_id), *row)
 
 
-def lock(tx: Tx, user_id: str) -> Factors:
-    """Makes changes to a user's factors take turns, and returns the factors as they then are."""
+def lock_user(tx: Tx, user_id: str) -> None:
+    """Makes changes to how one user signs in take turns."""
     tx.all(select(users.c.id).where(users.c.id == user_id).with_for_update(key_share=True))
+
+
+def lock(tx: Tx, user_id: str) -> Factors:
+    lock_user(tx, user_id)
     return of_user(tx, user_id)
 
 

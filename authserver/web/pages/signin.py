@@ -1,14 +1,25 @@
-"""Signing in and out."""
+"""The sign-in page, and signing out."""
 
-from flask import Blueprint, redirect, render_template, request
-from flask.typing import ResponseReturnValue
+from flask import Blueprint, make_response, redirect, render_template, request, url_for
 from flask_wtf import FlaskForm
+from werkzeug import Response
 from wtforms import PasswordField, StringField
 from wtforms.validators import InputRequired
 
-from authserver.identity.passwords import WrongCredentials, check_password
-from authserver.web.access import finish_sign_in, finish_sign_out, login_url, next_page, public
-from authserver.web.context import client_ip, current_server, current_session
+from authserver.errors import UserError
+from authserver.identity import amr, passkeys
+from authserver.identity.passwords import check_password
+from authserver.identity.waiting_room import Busy
+from authserver.store.pending_sign_ins import Proof
+from authserver.web.access import login_url, next_page, public
+from authserver.web.context import current_server, current_session
+from authserver.web.signing_in import (
+    continue_with,
+    current_visitor,
+    finish_sign_out,
+    must_prove_again,
+    passkey_answer,
+)
 
 blueprint = Blueprint("signin", __name__)
 
@@ -20,23 +31,76 @@ class LoginForm(FlaskForm):  # type: ignore[misc]
 
 @blueprint.route("/login", methods=["GET", "POST"])
 @public
-def login() -> ResponseReturnValue:
+def login() -> Response:
     session = current_session()
-    if session and request.method != "POST" and "again" not in request.args:
+    form = LoginForm(formdata=None if "credential" in request.form else request.form or None)
+    if request.method == "POST":
+        return _attempt(form)
+    if session and "again" not in request.args:
         return redirect(next_page(), 303)
-    form, error = LoginForm(username=session and session.user.username), None
-    if form.validate_on_submit():
-        try:
-            user = check_password(current_server(), form.username.data, form.password.data, client_ip())
-            return finish_sign_in(user, ["pwd"], next_page())
-        except WrongCredentials as wrong:
-            error = str(wrong)
-    page = render_template("signin/login.html", form=form, error=error, again=bool(session))
-    return page, 400 if request.method == "POST" else 200
+    if only := _only_way():
+        return redirect(only, 303)
+    form.username.data = session and session.user.username
+    return _page(form)
+
+
+def _attempt(form: LoginForm) -> Response:
+    server, visitor = current_server(), current_visitor()
+    try:
+        if "credential" in request.form:
+            proof = passkeys.in_place_of_password(server, visitor, passkey_answer())
+        elif form.validate():
+            user = check_password(server, form.username.data, form.password.data, visitor.ip, visitor.secret)
+            proof = Proof(user, amr.PASSWORD, server.clock())
+        else:
+            return _page(form, status=400)
+    except UserError as wrong:
+        return _page(form, str(wrong), 400)
+    except Busy as busy:
+        response = _page(form, str(busy), 429)
+        response.headers["Retry-After"] = str(busy.retry_after)
+        return response
+    return continue_with(proof, next_page())
+
+
+def _elsewhere() -> list[tuple[str, str]]:
+    """The other sites at which one can sign in: a title and a URL for each."""
+    settings, then, again = current_server().settings.login, next_page(), 1 if must_prove_again() else None
+    product = [settings.handoff.label] if settings.handoff else []
+    return [(title, url_for("signin_elsewhere.to_product", next=then, again=again)) for title in product] + [
+        (provider.title, url_for("signin_elsewhere.to_provider", name=name, next=then, again=again))
+        for name, provider in settings.upstream.items()
+    ]
+
+
+def _only_way() -> str | None:
+    """With nothing to choose or explain, the page is skipped.
+
+    Not when coming from a page of ours: its `form-action` would stop a redirect to another site.
+    """
+    server, ways = current_server(), _elsewhere()
+    from_here = (request.referrer or "").startswith(server.url("/"))
+    if server.settings.login.passwords or len(ways) > 1 or from_here or must_prove_again():
+        return None
+    return ways[0][1]
+
+
+def _page(form: LoginForm, error: str | None = None, status: int = 200) -> Response:
+    server, visitor = current_server(), current_visitor()
+    passwords = server.settings.login.passwords
+    page = render_template(
+        "signin/login.html",
+        form=form if passwords else None,
+        error=error,
+        again=current_session() is not None,
+        elsewhere=_elsewhere(),
+        ceremony=passkeys.ask_to_use(server, visitor) if passwords and passkeys.available(server) else None,
+    )
+    return make_response(page, status)
 
 
 @blueprint.post("/logout")
 @public
-def logout() -> ResponseReturnValue:
+def logout() -> Response:
     """With `next`, this is "switch user": whoever signs in next lands on that page."""
     return finish_sign_out(login_url(next_page()))

@@ -1,0 +1,82 @@
+"""Adding and removing second factors. Pages call these only after a recent sign-in."""
+
+from authserver.errors import Conflict, NotFound, UserError
+from authserver.identity import amr, recovery, second_factor
+from authserver.identity.new_factor import NewFactor
+from authserver.identity.tickets import Expired
+from authserver.identity.visitor import Visitor
+from authserver.server import Server
+from authserver.store import audit, factors, sessions
+from authserver.store.audit import Actor
+from authserver.store.database import Tx
+from authserver.store.factors import Factors
+from authserver.store.pending_sign_ins import Proof
+from authserver.store.sessions import Session
+from authserver.store.users import User
+
+TOTP_ID = "totp"
+
+
+def add(server: Server, session: Session, factor: NewFactor, ip: str) -> list[str]:
+    """Returns recovery codes with the first factor. This session has now shown it, and the others end."""
+    with server.db.write() as tx:
+        before = factors.lock(tx, session.user.id)
+        if not sessions.set_amr(tx, session.id, amr.combined(session.amr, factor.amr)):
+            raise Expired("You have been signed out. Nothing was changed.")
+        return _add(tx, session.actor(ip), session.user, before, factor, keep=session.id)
+
+
+def add_while_signing_in(
+    server: Server, visitor: Visitor, secret: str, user: User, factor: NewFactor
+) -> tuple[Proof, list[str]]:
+    with server.db.write() as tx:
+        before = factors.lock(tx, user.id)
+        # Otherwise the password alone would be enough to add a factor and pass with it.
+        if before.any:
+            raise Conflict("You have a second factor already. Use it to sign in.")
+        proof = second_factor.complete(tx, visitor, secret, factor.amr)
+        return proof, _add(tx, visitor.as_actor(user), user, before, factor)
+
+
+def _add(tx: Tx, actor: Actor, user: User, before: Factors, factor: NewFactor, keep: str = "") -> list[str]:
+    factor.save(tx)
+    audit.record(tx, "factor_added", actor, user_id=user.id, factor=factor.kind)
+    if before.any:
+        return []
+    sessions.end_all(tx, user.id, keep=keep)
+    return recovery.renew(tx, user)
+
+
+def remove(server: Server, session: Session, factor_id: str, ip: str) -> None:
+    """`factor_id` is a passkey's id, or TOTP_ID. The recovery codes go with the last factor."""
+    user = session.user
+    with server.db.write() as tx:
+        before = factors.lock(tx, user.id)
+        if passkey := next((it for it in before.passkeys if it.id == factor_id), None):
+            factors.remove_passkey(tx, passkey)
+        elif factor_id == TOTP_ID and before.totp_added_at is not None:
+            factors.remove_totp(tx, user.id)
+        else:
+            raise NotFound("That has been removed already.")
+        if not factors.of_user(tx, user.id).any:
+            if second_factor.role_requires(server, tx, user):
+                raise Conflict("Your role requires a second factor. Add another before you remove this one.")
+            factors.remove_all(tx, user.id)
+        kind = "passkey" if passkey else "totp"
+        audit.record(tx, "factor_removed", session.actor(ip), user_id=user.id, factor=kind)
+
+
+def renew_recovery_codes(server: Server, session: Session, ip: str) -> list[str]:
+    with server.db.write() as tx:
+        if not factors.lock(tx, session.user.id).any:
+            raise UserError("Add a passkey or an authenticator app first.")
+        audit.record(tx, "recovery_codes_renewed", session.actor(ip), user_id=session.user.id)
+        return recovery.renew(tx, session.user)
+
+
+def reset(tx: Tx, actor: Actor, user: User) -> None:
+    """For someone who has lost their factors. Their browsers are signed out, as one may be lost too."""
+    factors.lock_user(tx, user.id)
+    factors.remove_all(tx, user.id)
+    sessions.end_all(tx, user.id)
+    audit.record(tx, "factors_reset", actor, user_id=user.id)

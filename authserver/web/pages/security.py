@@ -1,0 +1,72 @@
+"""The security page: a user's passkeys, authenticator app and recovery codes."""
+
+from flask import Blueprint, flash, redirect, render_template, url_for
+from werkzeug import Response
+
+from authserver.identity import enrolment, passkeys, second_factor
+from authserver.identity.new_factor import NewFactor
+from authserver.identity.recency import is_recent
+from authserver.oauth.prompting import SignInRequired
+from authserver.store import factors, users
+from authserver.store.sessions import Session
+from authserver.web.access import login_url
+from authserver.web.context import client_ip, current_server, signed_in
+from authserver.web.factor_forms import passkey_form, recovery_codes_page, totp_form
+from authserver.web.navigation import NavEntry
+
+blueprint = Blueprint("security", __name__, url_prefix="/security")
+navigation = NavEntry("Security", "security.index", 40, "Add a passkey or an authenticator app.", "key")
+
+
+def _recently_signed_in() -> Session:
+    if not is_recent(current_server(), signed_in().authenticated_at):
+        raise SignInRequired("Sign in again to change how you sign in.")
+    return signed_in()
+
+
+def _done(message: str) -> Response:
+    flash(message)
+    return redirect(url_for(".index"), 303)
+
+
+@blueprint.get("")
+def index() -> str:
+    server, session = current_server(), signed_in()
+    recent = is_recent(server, session.authenticated_at)
+    with server.db.read() as tx:
+        values = {
+            "held": factors.of_user(tx, session.user.id),
+            "required": second_factor.role_requires(server, tx, session.user),
+            "has_password": server.settings.login.passwords
+            and bool(users.password_hash(tx, session.user.id)),
+        }
+    return render_template(
+        "security/index.html",
+        passkeys=passkeys.available(server),
+        sign_in_again=None if recent else login_url(url_for(".index"), again=True),
+        **values,
+    )
+
+
+@blueprint.route("/add/<any(passkey, totp):kind>", methods=["GET", "POST"])
+def add(kind: str) -> Response:
+    session, back = _recently_signed_in(), url_for(".index")
+
+    def enrol(factor: NewFactor) -> Response:
+        if codes := enrolment.add(current_server(), session, factor, client_ip()):
+            return recovery_codes_page(codes, back)
+        return _done("The passkey was added." if kind == "passkey" else "The authenticator app is set up.")
+
+    return (passkey_form if kind == "passkey" else totp_form)(session.user, enrol, back)
+
+
+@blueprint.post("/remove/<factor_id>")
+def remove(factor_id: str) -> Response:
+    enrolment.remove(current_server(), _recently_signed_in(), factor_id, client_ip())
+    return _done(f"The {'authenticator app' if factor_id == enrolment.TOTP_ID else 'passkey'} was removed.")
+
+
+@blueprint.post("/recovery-codes")
+def renew_codes() -> Response:
+    codes = enrolment.renew_recovery_codes(current_server(), _recently_signed_in(), client_ip())
+    return recovery_codes_page(codes, url_for(".index"))

@@ -1,0 +1,85 @@
+"""The second step of signing in: giving a second factor, or setting up the first that a role requires."""
+
+from flask import Blueprint, abort, flash, make_response, redirect, render_template, request, url_for
+from werkzeug import Response
+
+from authserver.identity import enrolment, passkeys, second_factor
+from authserver.identity.new_factor import NewFactor
+from authserver.identity.recency import is_recent
+from authserver.identity.second_factor import WrongFactor
+from authserver.identity.tickets import Expired
+from authserver.store import factors
+from authserver.store.factors import Factors
+from authserver.store.pending_sign_ins import Proof
+from authserver.store.users import User
+from authserver.web.access import login_url, next_page, public
+from authserver.web.context import current_server, current_session
+from authserver.web.factor_forms import passkey_form, recovery_codes_page, totp_form
+from authserver.web.signing_in import (
+    continue_with,
+    current_visitor,
+    passkey_answer,
+    pending_proof,
+    pending_secret,
+    start_session,
+)
+
+blueprint = Blueprint("signin_factor", __name__, url_prefix="/login/second-factor")
+
+
+def _half_signed_in() -> tuple[Proof, Factors]:
+    proof = pending_proof()
+    if proof is None:
+        if current_session() is None:
+            flash("That sign-in has expired. Start again.", "warning")
+        abort(redirect(login_url(next_page()), 303))
+    with current_server().db.read() as tx:
+        held = factors.of_user(tx, proof.user.id)
+    if not held.any and not is_recent(current_server(), proof.authenticated_at):
+        flash("Your role requires a second factor. Sign in again to set one up.", "info")
+        abort(redirect(login_url(next_page(), again=True), 303))
+    return proof, held
+
+
+@blueprint.route("", methods=["GET", "POST"])
+@public
+def ask() -> Response:
+    server, error = current_server(), None
+    first, held = _half_signed_in()
+    if not held.any:
+        page = render_template("signin/set_up.html", passkeys=passkeys.available(server), then=next_page())
+        return make_response(page)
+    if request.method == "POST":
+        try:
+            return continue_with(_check(first.user), next_page())
+        except (WrongFactor, Expired) as wrong:
+            error = str(wrong)
+    usable = held.passkeys and passkeys.available(server)
+    ceremony = passkeys.ask_to_use(server, current_visitor(), held.passkeys) if usable else None
+    values = {"user": first.user, "held": held, "ceremony": ceremony, "error": error, "then": next_page()}
+    return make_response(render_template("signin/second_factor.html", **values), 400 if error else 200)
+
+
+def _check(user: User) -> Proof:
+    who = (current_server(), current_visitor(), pending_secret(), user)
+    if "credential" in request.form:
+        return passkeys.as_second_factor(*who, passkey_answer())
+    return second_factor.with_code(*who, request.form.get("code", ""))
+
+
+@blueprint.route("/<any(passkey, totp):kind>", methods=["GET", "POST"])
+@public
+def set_up(kind: str) -> Response:
+    first, held = _half_signed_in()
+    back = url_for(".ask", next=next_page())
+    if held.any:
+        return redirect(back, 303)
+
+    def enrol(factor: NewFactor) -> Response:
+        proof, codes = enrolment.add_while_signing_in(
+            current_server(), current_visitor(), pending_secret(), first.user, factor
+        )
+        start_session(proof)
+        return recovery_codes_page(codes, next_page())
+
+    return (passkey_form if kind == "passkey" else totp_form)(first.user, enrol, back)

@@ -1,0 +1,106 @@
+"""From a proof of identity to a session cookie, by way of the second factor when one is due."""
+
+import re
+import secrets
+from collections.abc import Sequence
+
+from flask import after_this_request, g, redirect, request, url_for
+from flask import session as form_state
+from werkzeug import Response
+
+from authserver.identity import second_factor, sessions
+from authserver.identity.passkeys import Answer
+from authserver.identity.visitor import Visitor
+from authserver.store.familiar import REMEMBERED_SECONDS
+from authserver.store.pending_sign_ins import Proof
+from authserver.store.users import User
+from authserver.web.access import local_path
+from authserver.web.context import client_ip, cookie_name, current_server, current_session
+
+_PENDING = "pending_sign_in"
+_SIGNED_OUT = "signed_out"
+_BROWSER_SECRET = re.compile(r"[0-9a-f]{64}")
+
+
+def _set_cookie(purpose: str, value: str, max_age: int) -> None:
+    issuer = current_server().settings.issuer
+
+    @after_this_request
+    def set_it(response: Response) -> Response:
+        name, secure = cookie_name(issuer, purpose), issuer.startswith("https:")
+        response.set_cookie(name, value, max_age, secure=secure, httponly=True, samesite="Lax")
+        return response
+
+
+def current_visitor() -> Visitor:
+    """Gives the browser its long-lived cookie, or renews it."""
+    if "visitor" not in g:
+        sent = request.cookies.get(cookie_name(current_server().settings.issuer, "browser"), "")
+        secret = sent if _BROWSER_SECRET.fullmatch(sent) else secrets.token_hex(32)
+        _set_cookie("browser", secret, REMEMBERED_SECONDS)
+        g.visitor = Visitor(client_ip(), request.user_agent.string, secret)
+    visitor: Visitor = g.visitor
+    return visitor
+
+
+def must_prove_again() -> bool:
+    """Whether an open session at the product or provider is not enough.
+
+    After signing out it is not, or nobody could switch to another user.
+    """
+    return "again" in request.args or current_session() is not None or _SIGNED_OUT in form_state
+
+
+def passkey_answer() -> Answer:
+    return Answer(request.form.get("ticket", ""), request.form.get("credential", ""))
+
+
+def pending_secret() -> str:
+    return str(form_state.get(_PENDING, ""))
+
+
+def pending_proof() -> Proof | None:
+    return second_factor.pending(current_server(), current_visitor(), pending_secret())
+
+
+def finish_sign_in(user: User, amr: Sequence[str], then: str) -> Response:
+    """For a user who has just proved who they are."""
+    return continue_with(Proof(user, tuple(amr), current_server().clock()), then)
+
+
+def continue_with(proof: Proof, then: str) -> Response:
+    """Goes on to the second factor if one is due, or else to the page `then`, signed in."""
+    if secret := second_factor.begin(current_server(), current_visitor(), proof):
+        form_state[_PENDING] = secret
+        return redirect(url_for("signin_factor.ask", next=local_path(then)), 303)
+    start_session(proof)
+    return redirect(local_path(then), 303)
+
+
+def start_session(proof: Proof) -> None:
+    server, visitor, previous = current_server(), current_visitor(), current_session()
+    value = sessions.sign_in(
+        server,
+        proof.user,
+        proof.amr,
+        visitor.ip,
+        visitor.user_agent,
+        replacing=previous,
+        authenticated_at=proof.authenticated_at,
+        browser_secret=visitor.secret,
+    )
+    form_state.pop(_PENDING, None)
+    form_state.pop(_SIGNED_OUT, None)
+    # A form drawn for one user must not be sent as another. One who only signs in again keeps their tabs.
+    if previous is None or previous.user.id != proof.user.id:
+        form_state.pop("csrf_token", None)
+    _set_cookie("session", value, server.settings.lifetimes.browser_session)
+
+
+def finish_sign_out(then: str) -> Response:
+    if session := current_session():
+        sessions.sign_out(current_server(), session, client_ip())
+    form_state.clear()
+    form_state[_SIGNED_OUT] = True
+    _set_cookie("session", "", 0)
+    return redirect(local_path(then), 303)
