@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Any
 
@@ -169,6 +170,7 @@ class Core:
         return refusals.insufficient_scope(self.settings, needed, missing)
 
 
+@lru_cache(maxsize=1024)
 def _address(client_ip: str | None) -> str | None:
     """Nothing for a Unix socket or a test client, so a token that is limited to addresses fails there."""
     try:

@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from authserver.errors import UserError
 from authserver.guard.asgi import GuardedRouter
+from authserver.guard.asgi_http import Receive, Scope, Send
 from authserver.guard.async_guard import AsyncGuard
 from authserver.guard.async_visit import current_caller, require
 from authserver.guard.mcp_declarations import Declarations
@@ -64,7 +65,11 @@ def protect(
     )
     # Public to the router's guard, which covers custom routes, because it checks each message itself.
     app.router.routes[0] = Route(route.path, public(endpoint))
-    app.router.middleware_stack = GuardedRouter(
-        app.router, guard, (), lambda: {*declarations.scopes(), *scopes}
-    )
+    router = GuardedRouter(app.router, guard, (), lambda: {*declarations.scopes(), *scopes})
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        is_message = scope["type"] == "http" and scope["path"] == route.path  # spared two rounds of routing
+        await (endpoint if is_message else router)(scope, receive, send)
+
+    app.router.middleware_stack = dispatch
     return app

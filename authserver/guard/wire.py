@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote
 
 from authserver.errors import Unavailable
 from authserver.guard import strict_json
@@ -32,7 +32,9 @@ class Rejected(Unavailable):
 
 
 def introspection(settings: Settings, attempt: Attempt) -> Post:
-    form = urlencode({"resource": settings.resource, **_context(attempt)})
+    fields = {"resource": settings.resource, **_context(attempt)}
+    # A form may hold ":" and "/" as they are, which lets most values skip the slow path of quoting.
+    form = "&".join(f"{name}={quote(value, safe=':/')}" for name, value in fields.items())
     return Post("/oauth2/introspect", "application/x-www-form-urlencoded", form.encode())
 
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from authserver.guard import Need, Refusal, Settings
+from authserver.guard.sync_guard import Guard
 from tests.guard.conftest import OTHER_API
 from tests.support.site import API
 
@@ -105,3 +107,15 @@ def test_a_task_token_works_only_from_its_addresses(api, auth):
 
 def test_an_overlong_object_is_the_callers_fault_not_an_outage(api, auth):
     assert api.refusal(api.call("read", auth.login("kv:read"), key="k" * 600))["error"] == "invalid_request"
+
+
+def test_an_objects_name_cannot_add_to_the_question_that_the_guard_asks(auth, options):
+    guard, token = Guard(Settings(**options)), task_token(auth, objects=["kv/a", "kv/é +&=%41"])
+
+    def check(name):
+        return guard.check(f"Bearer {token['access_token']}", Need(("kv:read",), "read", name))
+
+    assert check("kv/é +&=%41").task_id == "deploy-1"
+    with pytest.raises(Refusal, match="outside the objects"):
+        check("kv/a&x=1")
+    guard.close()
