@@ -3,6 +3,8 @@
 import html
 import re
 
+import httpx2
+
 from authserver.web.context import cookie_name
 
 
@@ -21,7 +23,10 @@ class Visitor:
     def __init__(self, site, username="alice"):
         self.http = site.new_http()
         if username:
-            self.http.cookies.set(cookie_name(site.issuer), site.session_cookie(username))
+            # As the server would set it, so that a later sign-in replaces it.
+            headers = {"Set-Cookie": f"{cookie_name(site.issuer)}={site.session_cookie(username)}; Path=/"}
+            request = self.http.build_request("GET", "/")
+            self.http.cookies.extract_cookies(httpx2.Response(200, headers=headers, request=request))
 
     def get(self, url, **params):
         return self.http.get(url, params=params or None, follow_redirects=False)

@@ -1,0 +1,179 @@
+import re
+
+import pytest
+
+from authserver.admin import clients
+from authserver.permissions.effective import AppPolicy
+from authserver.store import accounts, policies
+from authserver.store.audit import OPERATOR
+from tests.pages.asking import authorize, consent_url, query, start
+from tests.support.catalogues import OPEN_TO_ANY_APP
+from tests.support.pages import Visitor, hidden_fields, text_of
+from tests.support.site import CALLBACK, PASSWORD, query_of
+
+
+def checked(reply):
+    return set(re.findall(r'name="permission" value="([^"]+)" checked', reply.text))
+
+
+def self_registered(site, name="Stranger", redirect_uri="https://app.example/cb"):
+    site.apply_catalogue(OPEN_TO_ANY_APP)
+    metadata = {"client_name": name, "redirect_uris": [redirect_uri], "token_endpoint_auth_method": "none"}
+    client_id = site.http.post("/oauth2/register", json=metadata).json()["client_id"]
+    return {"client_id": client_id, "redirect_uri": redirect_uri}
+
+
+def test_the_code_comes_with_state_and_issuer(site):
+    alice = Visitor(site)
+    reply = authorize(alice, consent_url(alice))
+    assert reply.status_code == 303
+    sent = query_of(reply.headers["location"])
+    assert sent.pop("code")
+    assert sent == {"state": "xyz", "iss": site.issuer}
+
+
+def test_a_client_may_post_its_request_without_a_csrf_token(site):
+    reply = site.http.post("/oauth2/auth", data=query())
+    assert checked(Visitor(site).get(reply.headers["location"])) == {"user:read", "kv:read", "kv:write"}
+
+
+@pytest.mark.parametrize("fault", [{"client_id": "nobody"}, {"redirect_uri": "https://elsewhere.example/"}])
+def test_an_unknown_client_or_address_is_never_linked_to(site, fault):
+    reply = start(Visitor(site), **fault)
+    assert reply.status_code == 400
+    assert 'href="http' not in reply.text
+
+
+def test_an_error_goes_to_the_client_only_after_sign_in(site):
+    before = start(Visitor(site, None), scope="nonsense")
+    assert before.status_code == 400
+    assert "invalid_scope" in text_of(before)
+    assert CALLBACK not in before.text
+    assert query_of(consent_url(Visitor(site), scope="nonsense"))["error"] == "invalid_scope"
+
+
+def test_an_error_goes_to_a_self_registered_client_only_on_a_click(site):
+    reply = start(Visitor(site), scope="nonsense", **self_registered(site))
+    assert reply.status_code == 400
+    assert 'href="https://app.example/cb?error=invalid_scope' in reply.text
+
+
+@pytest.mark.parametrize(
+    ("uri", "shown"),
+    [("https://app.example/cb", "app.example"), ("editor://bank.example/cb", "the app on this device")],
+)
+def test_a_self_registered_client_is_unverified_and_starts_read_only(site, uri, shown):
+    alice = Visitor(site)
+    reply = alice.get(consent_url(alice, **self_registered(site, "<b>Bank</b>", uri)))
+    assert "<b>Bank</b> wants to access your account Unverified" in text_of(reply)
+    assert f"Access goes to {shown}" in text_of(reply)
+    assert "Edit Permissions" not in text_of(reply)
+    assert checked(reply) == {"user:read", "kv:read"}
+
+
+def test_prompt_none_shows_nothing(site):
+    assert query_of(consent_url(Visitor(site, None), prompt="none"))["error"] == "login_required"
+    assert query_of(consent_url(Visitor(site), prompt="none"))["error"] == "consent_required"
+
+
+def test_prompt_login_asks_once_for_a_new_sign_in(site):
+    alice = Visitor(site)
+    url = consent_url(alice, prompt="login")
+    assert authorize(alice, url).status_code == 403
+    login = alice.get(url).headers["location"]
+    assert alice.get(login).status_code == 200
+    assert alice.post(login, username="alice", password=PASSWORD).headers["location"] == url
+    assert alice.get(url).status_code == 200
+
+
+def test_only_a_confidential_client_that_asks_for_nothing_new_skips_the_page(site):
+    site.add_client("web", redirect_uris=(CALLBACK,), required="user:read", optional="*")
+    alice = Visitor(site)
+    for client in ("cli", "web"):
+        site.token("authorization_code", client, **site.code("user:read kv:write", client=client))
+
+    def status(**changes):
+        return alice.get(consent_url(alice, **changes)).status_code
+
+    assert status(client_id="web") == 303
+    assert status(client_id="web", prompt="consent") == 200
+    assert status(client_id="web", scope="user:read kv:write zone:read") == 200
+    assert status(client_id="cli") == 200
+
+
+def test_a_required_scope_that_the_role_denies_leaves_only_cancel(site):
+    site.add_client("billing", public=True, redirect_uris=(CALLBACK,), required="billing:write", optional="*")
+    alice = Visitor(site)
+    url = consent_url(alice, client_id="billing", scope="billing:write kv:write")
+    text = text_of(alice.get(url))
+    assert "It requires access that your role" in text
+    assert "Edit billing" in text
+    assert text.endswith("Cancel")
+    assert authorize(alice, url).status_code == 400
+
+
+def test_a_blocked_app_is_said_to_be_blocked(site):
+    with site.server.db.write() as tx:
+        policies.save(tx, accounts.named(tx, "default").id, "cli", AppPolicy(blocked=True))
+    alice = Visitor(site)
+    assert "An administrator has blocked it" in text_of(alice.get(consent_url(alice)))
+
+
+def test_a_scope_that_became_required_is_pointed_out_before_it_is_granted(site):
+    site.login("user:read kv:write", preset="read")
+    alice = Visitor(site)
+    url = consent_url(alice)
+    drawn = hidden_fields(alice.get(url))
+    with site.server.db.write() as tx:
+        catalogue, client = site.server.catalogues.current(tx), clients.find_client(tx, "cli")
+        clients.change_client(tx, catalogue, OPERATOR, client, required=frozenset({"user:read", "kv:write"}))
+
+    reply = authorize(alice, url, permission="kv:read", **drawn)
+    assert reply.status_code == 409
+    assert "You did not allow this last time, and the app now requires it" in text_of(reply)
+    assert authorize(alice, url, **hidden_fields(reply)).status_code == 303
+
+
+def test_read_only_says_when_a_required_scope_can_write(site):
+    site.add_client("deploy", public=True, redirect_uris=(CALLBACK,), required="workers:write", optional="*")
+    alice = Visitor(site)
+    reply = alice.get(consent_url(alice, client_id="deploy", scope="workers:write kv:write"))
+    assert "the app can make changes through what it requires: Edit Workers." in text_of(reply)
+
+
+def test_several_resources_are_named(site):
+    alice = Visitor(site)
+    reply = alice.get(consent_url(alice, scope="openid kv:read"))
+    assert re.search("Access to (Example Cloud API |Your identity ){2}", text_of(reply))
+
+
+def test_a_link_from_someone_else_cannot_tick_a_declined_scope(site):
+    site.add_user("mallory")
+    site.login("user:read kv:write", preset="read")
+    alice, mallory = Visitor(site), Visitor(site, "mallory")
+    link = mallory.post(consent_url(mallory), preset="full").headers["location"]
+    assert "kv:write" in checked(mallory.get(link))
+    assert checked(alice.get(link)) == {"user:read", "kv:read"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "status"),
+    [
+        ({"lasts": "1"}, 400),
+        ({"lasts": "9" * 40}, 400),
+        ({"account": "other"}, 404),
+        ({"csrf_token": "x"}, 400),
+    ],
+)
+def test_a_value_that_the_page_never_offered_is_refused(site, fields, status):
+    alice = Visitor(site)
+    url = consent_url(alice)
+    assert authorize(alice, url, **fields).status_code == status
+    assert "wants to access" in text_of(alice.get(url))
+
+
+def test_an_old_page_says_that_the_request_has_expired(site):
+    alice = Visitor(site)
+    url = consent_url(alice)
+    site.clock.advance(31 * 60)
+    assert "This request has expired" in text_of(authorize(alice, url))

@@ -1,0 +1,96 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from authserver.errors import UserError
+from authserver.web.colours import DARK_BACKGROUND, LIGHT_BACKGROUND, contrast, readable_on
+from tests.browser.steps import edit
+from tests.support.browser import assert_accessible, button, signed_in_page
+from tests.support.pages import Visitor, text_of
+
+LOGO = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 8 8"><circle cx="4" cy="4" r="4"/></svg>'
+
+
+@pytest.fixture
+def branded(make_site, tmp_path):
+    """branded(settings, files): `{dir}` in the settings is the folder that holds the files."""
+
+    def make(settings, files=None, **options):
+        for name, content in (files or {}).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content)
+        return make_site(
+            settings="\n[branding]\n" + settings.replace("{dir}", str(tmp_path)), **options
+        ).seed()
+
+    return make
+
+
+def test_contrast_is_the_ratio_that_wcag_defines():
+    assert contrast("#000000", "#ffffff") == pytest.approx(21)
+    assert contrast("#ffffff", "#767676") == pytest.approx(4.54, abs=0.005)
+
+
+@given(st.binary(min_size=3, max_size=3), st.sampled_from([LIGHT_BACKGROUND, DARK_BACKGROUND]))
+def test_any_accent_becomes_readable_and_a_readable_one_is_kept(channels, background):
+    colour = "#" + channels.hex()
+    shade = readable_on(background, colour)
+    assert contrast(shade, background) >= 4.5
+    assert (shade == colour) == (contrast(colour, background) >= 4.5)
+
+
+@pytest.mark.parametrize("accent", ["#FF0", "000000"])
+def test_the_consent_page_wears_the_brand_and_stays_accessible(branded, page, accent):
+    settings = (
+        f'name = "Acme & Co"\naccent = "{accent}"\nlogo = "{{dir}}/a.svg"\nclient_logos.cli = "{{dir}}/b.SVG"'
+    )
+    site = branded(settings, {"a.svg": LOGO, "b.SVG": LOGO + b"\n"}, mode="thread")
+    signed_in_page(page, site).goto(site.start_device()["verification_uri_complete"])
+    button(page, "Continue").click()
+    page.wait_for_url("**/consent/*")
+    edit(page, "Read only")
+
+    assert "Registered by Acme & Co" in page.inner_text("main")
+    assert page.locator("img").evaluate_all("all => all.map(it => it.naturalWidth > 0)") == [True, True]
+    colour = page.evaluate("getComputedStyle(document.body).getPropertyValue('--accent')")
+    assert re.fullmatch(r"#(..)\1(00)", colour)
+    assert_accessible(page)
+
+
+def test_a_logo_cannot_run_script(branded):
+    visitor = Visitor(branded('logo = "{dir}/a.svg"', {"a.svg": LOGO}), None)
+    reply = visitor.get(re.search(r'<img src="([^"]+)"', visitor.get("/login").text)[1])
+    assert reply.content == LOGO
+    assert "sandbox" in reply.headers["content-security-policy"]
+
+
+def test_an_override_replaces_or_extends_a_template(branded):
+    files = {
+        "t/footer.html": '\ufeff<footer>{% include "_legal.html" %}</footer>\r\n'.encode(),
+        "t/_legal.html": b"Terms apply",
+        "t/home.html": b'{% extends "default/home.html" %}{% block content %}Welcome{{ super() }}{% endblock %}',
+        "t/.DS_Store": b"\xff",
+    }
+    text = text_of(Visitor(branded('templates = "{dir}/t"', files)).get("/"))
+    assert re.search("Welcome.*Hello, alice.* Terms apply$", text)
+
+
+@pytest.mark.parametrize(
+    ("settings", "files", "message"),
+    [
+        ('accent = "orange"', {}, "branding.accent: must be a hexadecimal colour"),
+        ('logo = "gone.png"', {}, r"branding.logo: /.*/site\d+/gone.png: No such file"),
+        ('client_logos.cli = "a.exe"', {}, "branding.client_logos.cli: .* must end in .svg or"),
+        ('stylesheet = "{dir}/a.css"', {"a.css": b" " * 2_000_000}, "larger than 1 MB"),
+        ('templates = "gone"', {}, "is not a folder"),
+        ('templates = "{dir}"', {"foter.html": b""}, 'overrides no template. Did you mean "footer.html"'),
+        ('templates = "{dir}"', {"footer.html": b"\n{% if %}"}, "footer.html, line 2"),
+        ('templates = "{dir}"', {"footer.html": b"\xe9"}, "is not UTF-8"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_mistake_is_named_at_start_up(branded, settings, files, message):
+    with pytest.raises(UserError, match=message):
+        branded(settings, files)
