@@ -6,6 +6,7 @@ import ssl
 import sys
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from granian import Granian
 from granian.constants import Interfaces
@@ -43,9 +44,9 @@ def run(
     )
     base = f"{'https' if cert else 'http'}://{f'[{address}]' if ':' in address else address}:{port}"
     for name, upstream in config.upstreams.items():
-        print(
-            f"{name}: {base}{upstream.mount} -> {upstream.url} ({len(upstream.rules)} rules)", file=sys.stderr
-        )
+        # Not its path, where some services put their key.
+        target = urlsplit(upstream.url).netloc
+        print(f"{name}: {base}{upstream.mount} -> {target} ({len(upstream.rules)} rules)", file=sys.stderr)
     server.serve(target_loader=partial(_load, config), wrap_loader=False)
 
 

@@ -71,7 +71,10 @@ class Transfer:
     def progress(self) -> None:
         if self._timer and not self._timer.expired() and not self._failure:
             idle = self._deadline if self.may_idle else self._loop.time() + self._limits.timeout_seconds
-            self._timer.reschedule(min(idle, self._deadline))
+            due = min(idle, self._deadline)
+            # Moving a timer costs more than passing on a chunk.
+            if abs(due - (self._timer.when() or 0)) > self._limits.timeout_seconds / 100:
+                self._timer.reschedule(due)
 
     def check_length(self, limit: int) -> None:
         if (self.length or 0) > limit:

@@ -8,6 +8,7 @@ import queue
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -119,7 +120,7 @@ class Recorder(ThreadingHTTPServer):
         """The gateway hangs up in the middle of calls on purpose."""
 
     def stream(self, content_type="text/event-stream"):
-        """The next reply sends what is put in the returned queue, until None. `hung_up` says if it was cut."""
+        """Replies send what is put in the returned queue, until None. `hung_up` is set on a hang-up."""
         chunks, self.hung_up = queue.Queue(), threading.Event()
         self.respond = lambda handler: handler.stream(content_type, chunks, self.hung_up)
         return chunks
@@ -161,10 +162,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"0\r\n\r\n")
 
     def _await_hang_up(self, chunks, hung_up):
-        try:
+        with suppress(OSError):
             self.connection.recv(1)
-        except OSError:
-            pass
         hung_up.set()
         chunks.put(None)
 

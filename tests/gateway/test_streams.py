@@ -1,6 +1,7 @@
 import asyncio
 import os
 import threading
+from itertools import pairwise
 
 import httpx2
 import pytest
@@ -104,7 +105,7 @@ def test_an_event_stream_may_idle_until_the_limit_on_the_whole_call(gateway, ups
 def through(transform, data, cuts):
     async def chunks():
         edges = sorted({0, len(data), *(cut % (len(data) + 1) for cut in cuts)})
-        for start, end in zip(edges, edges[1:], strict=False):
+        for start, end in pairwise(edges):
             yield data[start:end]
 
     async def collect():

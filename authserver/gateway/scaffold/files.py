@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -55,10 +56,14 @@ def save(gateway: str, out: Path | None, entries: str, catalogue: Path | None) -
     try:
         if out and out.exists():
             raise UserError(f"{out} exists already. Move it away, or choose another --out.")
-        for path, content in ((out, gateway), (catalogue, "\n" + entries)):
-            if path:
-                with path.open("a", encoding="utf-8") as file:
-                    file.write(content)
+        with ExitStack() as stack:
+            opened = [
+                (stack.enter_context(path.open("a", encoding="utf-8")), content)
+                for path, content in ((catalogue, "\n" + entries), (out, gateway))
+                if path
+            ]
+            for file, content in opened:
+                file.write(content)
     except OSError as error:
         raise UserError(f"{error.filename}: {error.strerror}.") from None
 

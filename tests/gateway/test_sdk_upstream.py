@@ -1,0 +1,83 @@
+"""The Python SDK at both ends, which speak the protocol of 2026-07-28: no session, and mirrored headers."""
+
+import asyncio
+import threading
+from contextlib import closing
+
+import httpx2
+import pytest
+import uvicorn
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.server.mcpserver import MCPServer
+from mcp_types import ElicitResult
+
+from tests.approvals.steps import decide
+from tests.gateway.rig import GatewayProcess, bearer
+from tests.support.loopback import free_port, is_listening, wait_until
+
+CONFIG = """
+issuer = "{issuer}"
+client_id = "gateway"
+client_secret = "${{GATEWAY_SECRET}}"
+
+[upstreams.notes]
+resource = "{resource}"
+url = "http://127.0.0.1:{port}/mcp"
+hide_tools = true
+rules = [
+  {{ tool = "count", scopes = ["tools:read"], ask = true }},
+  {{ tool = "erase", scopes = ["tools:write"] }},
+  {{ resource = "notes://{{name}}", scopes = ["tools:read"] }},
+]
+"""
+
+
+@pytest.fixture
+def notes(server, gateway, tmp_path):
+    app, port = MCPServer("notes"), free_port()
+
+    @app.tool()
+    def count(text: str) -> int:
+        return len(text)
+
+    @app.tool()
+    def erase() -> None:
+        raise AssertionError
+
+    @app.resource("notes://{name}")
+    def note(name: str) -> str:
+        return f"the note {name}"
+
+    upstream = uvicorn.Server(uvicorn.Config(app.streamable_http_app(), port=port, log_config=None))
+    thread = threading.Thread(target=upstream.run, daemon=True)
+    thread.start()
+    wait_until(lambda: is_listening(port), "the MCP server")
+    text = CONFIG.format(issuer=server.issuer, resource=f"{gateway.base}/mcp", port=port)
+    with closing(GatewayProcess(tmp_path, text, free_port(), server.secrets["gateway"])) as own:
+        yield own.base
+    upstream.should_exit = True
+    thread.join()
+
+
+def test_a_call_waits_for_approval_through_elicitation_and_then_runs(notes, server, reader):
+    links = []
+
+    async def approve(context, request):
+        links.append(request.url)
+        decide(server, request.url)
+        return ElicitResult(action="accept")
+
+    async def use():
+        async with (
+            httpx2.AsyncClient(headers=bearer(reader), trust_env=False, timeout=30) as http,
+            Client(streamable_http_client(notes, http_client=http), elicitation_callback=approve) as client,
+        ):
+            assert client.protocol_version == "2026-07-28"
+            assert [tool.name for tool in (await client.list_tools()).tools] == ["count"]
+            assert len((await client.list_resource_templates()).resource_templates) == 1
+            assert (await client.read_resource("notes://a")).contents[0].text == "the note a"
+            assert (await client.call_tool("count", {"text": "héllo"})).content[0].text == "5"
+
+    asyncio.run(use())
+    assert len(links) == 1
