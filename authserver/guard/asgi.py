@@ -94,7 +94,7 @@ class GuardedRouter:
                 if visit.refusal and status == 500:  # a mounted app takes a refusal for a crash
                     status = None
                     raise visit.refusal
-                visit.report(self._guard, status or 500)
+            visit.report(self._guard, status or 500)
             await send(event)
 
         entered = current_visit.set(visit)

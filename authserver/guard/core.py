@@ -110,6 +110,9 @@ class Core:
         return caller.attempt.need.always_ask or bool(caller.lacks(caller.attempt.need.scopes))
 
     def _question(self, caller: Caller, arguments: Any) -> wire.Post:
+        if not caller.attempt.need.may_ask:
+            message = "This is not offered for something that needs approval."
+            raise self._not_granted(caller) or Refusal(403, "not_approvable", message)
         if arguments is UNREADABLE:
             message = (
                 "This call needs approval, and its body cannot be shown to the approver: it is over "

@@ -92,7 +92,8 @@ def _needs(message: Message, lookup: Lookup) -> list[Need] | None:
         if need is None:
             return None
         # An approval is bound to the action, so a tool and a prompt of one name must not share it.
-        found.append(replace(need, action=name if kind == "tool" else f"{method} {name}"))
+        action = name if kind == "tool" else f"{method} {name}"
+        found.append(replace(need, action=action, may_ask=method != "completion/complete"))
     return found or [Need(action=method or "stream")]
 
 

@@ -25,6 +25,7 @@ class Need:
     object: str | None = None
     account: str | None = None  # the account that the call addresses, which must be the token's
     always_ask: bool = False
+    may_ask: bool = True  # False for what is too frequent and too slight to put before a person
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ class Visit:
     client_ip: str | None
     passed: list[Caller] = field(default_factory=list)  # one for each check, `require` included
     _reported: int = 0
+    _status: int | None = None
 
     @property
     def caller(self) -> Caller:
@@ -28,6 +29,10 @@ class Visit:
         return replace(declared, scopes=scope_list(scopes), object=object, always_ask=always_ask)
 
     def report(self, guard: Core, status: int) -> None:
+        """Report the checks made since the last time. The first status given is the response's."""
+        self._status = self._status or status
         for caller in self.passed[self._reported :]:
-            guard.report(caller, status)
+            guard.report(caller, self._status)
+        if len(self.passed) > 2:  # a WebSocket may call `require` for days
+            self.passed = [self.passed[0], self.caller]
         self._reported = len(self.passed)

@@ -25,6 +25,7 @@ def running_api(options):
     api.server.resource("kv://keys/root", name="root")(needs("secrets:read")(lambda: "secret"))
     api.server.resource("kv://about", name="about")(public(lambda: "a store"))
     api.server.resource("kv://forgotten", name="forgotten")(lambda: "secret")
+    api.server.prompt(name="edit")(needs("kv:write")(lambda: "Edit it."))
     api.server.prompt(name="review")(needs("d1:read")(lambda: "Review it."))
     with api.running():
         yield api
@@ -119,6 +120,12 @@ def test_resources_and_prompts_have_rules_too(api, auth):
 )
 def test_watching_or_completing_needs_what_reading_needs(api, auth, method, params):
     assert mcp_post(api.http, method, auth.login("kv:read"), **params).status_code == 403
+
+
+def test_typing_never_puts_a_request_before_a_person(api, auth):
+    ref = {"type": "ref/prompt", "name": "edit"}
+    response = mcp_post(api.http, "completion/complete", auth.login("kv:write", user="sam"), ref=ref)
+    assert response.json()["error"]["data"]["error"] == "not_approvable"
 
 
 def test_unknown_methods_and_custom_routes_are_refused(api, auth):

@@ -12,6 +12,8 @@ from starlette.websockets import WebSocketDisconnect
 
 from authserver.guard import asgi, flask, needs, public
 from tests.guard.apis import bearer
+from tests.guard.faulty_server import active
+from tests.support.loopback import wait_until
 
 READER = bearer("token")
 
@@ -165,3 +167,22 @@ def test_a_misspelt_url_part_is_named_and_matches_no_account(app):
     app.get("/{account}")(needs("kv:read", account="acount")(lambda: "ran"))
     with pytest.warns(UserWarning, match='"acount", which is not in its URL'):
         assert TestClient(app).get("/default", headers=READER).status_code == 404
+
+
+def test_require_inside_a_websocket_closes_it_once_the_scope_is_gone(app, faulty):
+    @app.websocket("/echo")
+    @needs("kv:read")
+    async def echo(socket: WebSocket):
+        await socket.accept()
+        async for text in socket.iter_text():
+            await asgi.require("kv:read")
+            await socket.send_text(text)
+
+    with TestClient(app).websocket_connect("/echo", headers=dict(READER)) as socket:
+        for text in "abc":
+            socket.send_text(text)
+            assert socket.receive_text() == text
+        wait_until(lambda: sum(event["count"] for event in faulty.events) == 4, "the evidence")
+        faulty.behaviour["introspect"] = active(scope="")
+        socket.send_text("d")
+        assert socket.receive()["code"] == 1008
