@@ -123,6 +123,12 @@ def test_a_connection_and_its_tasks_share_a_cap(site, tokens):
     assert ask(site, tokens)["decision"] == "pending"
 
 
+def test_taking_turns_with_two_tokens_makes_no_stream_of_requests(site):
+    declined = site.login("kv:write offline_access", preset="read")
+    asking = site.login("kv:write", extend=declined, tick="kv:write")
+    assert len({ask(site, token)["url"] for token in (declined, asking) * 5}) == 2
+
+
 def test_the_role_and_the_token_are_checked_again_when_an_approval_is_used(site, tokens):
     approved(site, tokens, "window")
     site.set_role("alice", "viewer")

@@ -40,7 +40,7 @@ def test_the_queue_leads_to_a_window_and_to_withdrawing_it_without_javascript(si
     assert ask(site, tokens, object="kv/queued", arguments="other")["decision"] == "allow"
     row.get_by_role("link", name="View").click()
     button(page, "Withdraw").click()
-    expect(page.get_by_role("heading", name="Denied")).to_be_visible()
+    expect(page.get_by_role("heading", name="Withdrawn")).to_be_visible()
     assert ask(site, tokens, object="kv/queued", arguments="other")["decision"] == "pending"
 
 

@@ -35,7 +35,7 @@ class Attempt(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     token: str = Field(repr=False)
-    scope: str
+    scope: Annotated[str, Field(max_length=16_384)]
     action: Annotated[str, Field(min_length=1, max_length=200)]
     object: Annotated[str, Field(max_length=512)] | None = None
     client_ip: str | None = None

@@ -99,13 +99,10 @@ def _answer(server: Server, tx: Tx, question: _Question) -> Answer:
         if _holds(tx, approval, question) and (allowed := _use(tx, approval, question)):
             return allowed
     waiting = [approval for approval in known if approval.status in WAITING]
-    for approval in same:
-        if approval in waiting:
-            if approval.requirement == question.requirement:
-                return _pending(server, tx, approval)
-            # The role or the connection has changed, so its page would ask the wrong question.
-            approvals.change(tx, approval, status=Status.CANCELLED)
-            waiting.remove(approval)
+    for approval in waiting:
+        # After a change of role, the earlier request asks the wrong person. It is left to expire.
+        if (approval.fingerprint, approval.requirement) == (fingerprint, question.requirement):
+            return _pending(server, tx, approval)
     if len(waiting) >= server.settings.approvals.max_waiting:
         message = f"{len(waiting)} requests are already waiting at {server.url('/approvals')}."
         return _deny("too_many", message)

@@ -12,7 +12,7 @@ from authserver.server import Server
 
 APPROVALS_PATH = "/oauth2/approvals"
 USAGE_PATH = "/oauth2/usage"
-# 500 events at their longest, with every character escaped as a surrogate pair.
+# Room for 500 of the longest actions and objects, with every character escaped as a surrogate pair.
 _MAX_USAGE_BYTES = 5 * 1024 * 1024
 
 

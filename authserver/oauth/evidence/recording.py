@@ -30,7 +30,7 @@ DEAD_TOKEN_REFUSALS = Rate(count=50, seconds=90 * DAY)
 
 class Event(Attempt):
     outcome: Literal["used", "refused"]
-    status: Annotated[int, Field(ge=100, le=999)]
+    status: Annotated[int, Field(ge=0, le=999)]
     approval_id: Annotated[str, Field(pattern=r"^[!-~]{1,100}$")] | None = None
     count: Annotated[int, Field(ge=1, le=10**9)] = 1
 
