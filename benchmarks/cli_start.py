@@ -55,9 +55,8 @@ def main():
     for name, median in medians.items():
         print(f"{name:<20}{median * 1000:6.0f} ms   (median of {runs})")
     ratio = medians["authserver token"] / medians["import the server"]
-    print(
-        f"{'ratio':<20}{ratio:6.2f}      (target: under {TARGET:.2f}; {'met' if ratio < TARGET else 'MISSED'})"
-    )
+    verdict = "met" if ratio < TARGET else "MISSED"
+    print(f"{'ratio':<20}{ratio:6.2f}      (target: under {TARGET:.2f}; {verdict})")
 
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from authserver.client import Session
 from authserver.oauth import consent, user_codes
-from authserver.permissions.levels import Permissions, split_scopes
 from authserver.store import connections
 from authserver.store.audit import OPERATOR
+from tests.approvals.steps import trim
 from tests.support.site import API
 
 AUTHSERVER = [sys.executable, "-m", "authserver"]
@@ -54,8 +54,7 @@ def logged_in(site, scopes, resource=API, **choices):
 
 
 def take_away(site, grant_id, scopes):
-    with site.server.db.write() as tx:
-        connections.trim(tx, OPERATOR, grant_id, Permissions.of(frozenset(), declined=split_scopes(scopes)))
+    trim(site, {"grant_id": grant_id}, scopes)
 
 
 def revoke(site, grant_id):

@@ -134,7 +134,8 @@ def test_run_passes_a_signal_on_and_still_revokes(site, how):
 
 
 AGENT = """#!/bin/sh
-curl -s --noproxy '*' -H "Authorization: Bearer $AUTHSERVER_TOKEN" "$AUTHSERVER_ISSUER/oauth2/tokeninfo" > info.json
+curl -s --noproxy '*' -H "Authorization: Bearer $AUTHSERVER_TOKEN" \\
+    "$AUTHSERVER_ISSUER/oauth2/tokeninfo" > info.json
 cat "$AUTHSERVER_CREDENTIALS"
 """
 
