@@ -33,6 +33,8 @@ USERNAME = "alice"
 CLIENT_ID = "demo-cli"
 REQUIRED = frozenset({"user:read", "account:read"})
 START_SECONDS = 120
+# When stdin closes, the server's own process group is killed: so it ends even if the demo is killed outright.
+TETHERED = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@"'
 RESOURCE = """[resources.api]
 uri = "{api}"
 title = "Example Cloud API"
@@ -74,7 +76,9 @@ def running_stage(port: int, api_port: int) -> Iterator[Stage]:
         stage = Stage(directory, issuer, api, password, catalogue, stack.enter_context(_server(directory)))
         app = create_api(list(catalogue.file.scopes))
         stack.enter_context(
-            closing(protect(app, issuer=issuer, resource=api, client_id="api", client_secret=secret))
+            closing(
+                protect(app, issuer=issuer, resource=api, client_id="api", client_secret=secret, timeout=10)
+            )
         )
         stack.enter_context(_serving(app, api_port))
         _wait_until_ready(stage)
@@ -116,7 +120,11 @@ def _server(directory: Path) -> Iterator[subprocess.Popen[bytes]]:
     command = [sys.executable, "-m", "authserver", "serve", "--config", str(directory / CONFIG_NAME)]
     with open(directory / "server.log", "wb") as log:
         process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            ["sh", "-c", TETHERED, "sh", *command],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
         )
     try:
         yield process
@@ -127,7 +135,7 @@ def _server(directory: Path) -> Iterator[subprocess.Popen[bytes]]:
             process.wait(1.5)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        process.communicate()
 
 
 @contextmanager

@@ -45,9 +45,6 @@ class Story:
         self.speaking = threading.Lock()
 
     def play(self) -> NoReturn:
-        self.screen.say(
-            "The real server and a sample API are running. Ctrl-C stops them and deletes their data."
-        )
         self.screen.facts({"Server": self.stage.issuer, "Sample API": self.stage.api})
         info = self._log_in()
         granted = _pick(info.scopes - REQUIRED or info.scopes, "workers:read")
@@ -63,8 +60,9 @@ class Story:
     def _log_in(self) -> TokenInfo:
         self.screen.heading("1. Give a CLI less than it asks for")
         self.screen.say(
-            f"Demo CLI asks for {len(self.requested)} permissions. Open the link and sign in. Press "
-            "[b]Edit Permissions[/], choose [b]Read only[/] or untick what you like, then [b]Authorize[/]."
+            f"Demo CLI asks for {len(self.requested)} permissions. Open the link, sign in and confirm the "
+            "code. Press [b]Edit Permissions[/], choose [b]Read only[/] or untick what you like, then press "
+            "[b]Authorize[/]."
         )
         while True:
             try:
@@ -99,7 +97,7 @@ class Story:
                 f"The call that needs {asked[0]} waits for you. Approve it, and its curl line works once."
             )
             screen.facts({"Approve": url})
-        screen.say("To try in another terminal:")
+        screen.say("To try in another terminal. The last line revokes the connection.")
         bearer, issuer = '-H "Authorization: Bearer $TOKEN"', self.stage.issuer
         refresh_token = self.credentials.read()[self.session.key].refresh_token
         screen.commands(

@@ -58,8 +58,7 @@ class Demo:
         page.goto(self.link())
         if "/login" in page.url:
             sign_in(page, "alice", self.prints(r"Password +(\S+)\n"))
-        if button(page, "Continue").is_visible():
-            button(page, "Continue").click()
+        button(page, "Continue").click()
 
     def authorize(self, page, preset):
         self.open_consent(page)
@@ -175,6 +174,14 @@ def test_ctrl_c_while_the_server_is_starting_leaves_nothing_behind(start):
     demo = start()
     wait_until(lambda: processes_naming(demo.temporary), "the server's process")
     demo.assert_stops_cleanly(signal.SIGINT)
+
+
+def test_the_server_ends_even_if_the_demo_is_killed(start):
+    demo = start()
+    demo.link()
+    assert processes_naming(demo.temporary)
+    demo.process.kill()
+    wait_until(lambda: not processes_naming(demo.temporary), "the server's processes to end")
 
 
 def test_a_busy_usual_port_is_avoided_and_a_busy_chosen_one_is_named():

@@ -25,6 +25,7 @@ def command(port: int | None, api_port: int | None) -> None:
         api_port = choose_port(api_port, 8471, taken=port)
         screen = Screen()
         screen.heading("authserver demo")
+        screen.say("Starting the real server and a sample API. Ctrl-C stops them and deletes their data.")
         from authserver.demo.stage import running_stage
         from authserver.demo.story import Story
 
