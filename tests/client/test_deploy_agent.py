@@ -17,6 +17,7 @@ from examples.deploy_agent.api import create_app
 from tests.approvals.steps import ASKING_CATALOGUE, audited, decide
 from tests.client.person import Person, logged_in, revoke, run, session_of, take_away
 from tests.support.loopback import ROOT, free_port
+from tests.support.pages import Visitor
 from tests.support.site import API
 
 SCOPES = "account:read workers:write kv:write routes:write"
@@ -163,15 +164,12 @@ def test_no_request_that_the_tokens_holder_can_make_widens_it_or_approves_anythi
         # The holder can start a request, but has no way to answer it.
         started = site.start_device("workers:write", grant_id=before.grant_id)
         bearer = {"Authorization": f"Bearer {token}"}
-        form = {
-            "decision": "once",
-            "choice": "once",
-            "user_code": started["user_code"],
-            "access_token": token,
-        }
-        for url in (link, started["verification_uri_complete"]):
-            assert "/login" in site.http.get(url, headers=bearer).headers["Location"]
-            site.http.post(url, headers=bearer, data=form)
+        holder = Visitor(site, username=None)
+        holder.http.headers.update(bearer)
+        consent_page = Visitor(site).post("/device", user_code=started["user_code"]).headers["Location"]
+        for url, form in ((link, {"choice": "once"}), (consent_page, {"decision": "authorize"})):
+            for reply in (holder.get(url), holder.post(url, **form)):
+                assert "/login" in reply.headers["Location"]
         assert site.poll(started, existing_grant=token).json()["error"] == "authorization_pending"
         for path in ("/oauth2/approvals", "/oauth2/usage"):
             assert site.http.post(path, headers=bearer, json={"token": token}).status_code == 401
