@@ -1,0 +1,126 @@
+"""Our server and the peer, each filled with logins and started on one core."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.load import SERVER_CORE, Work, on_core
+from benchmarks.seeding import add_logins, catalogue_of, scope_names
+from tests.support.loopback import NODE_MODULES, free_port, is_listening, stop_process, wait_until
+from tests.support.site import API, Site
+
+_REFRESHES_PER_ROUND = 10_000
+
+
+@dataclass
+class Contender:
+    url: str
+    directory: Path
+    process: subprocess.Popen[bytes]
+    secrets: dict[str, str]
+    scope: str
+    site: Site | None = None
+    rounds: int = 0
+
+    def introspection(self, *, trimmed: bool = False) -> Work:
+        scope = f'"scope":"{self.scope.split()[0]} ' if trimmed else f'"scope":"{self.scope}"'
+        expected = ('"active":true', '"client_id":"cli"', scope)
+        credentials = ("api", self.secrets["api"])
+        return Work(
+            self.url,
+            "/oauth2/introspect",
+            "token_type_hint=access_token&token=",
+            expected,
+            credentials,
+            lambda: self.directory / "access",
+        )
+
+    def refresh(self) -> Work:
+        body = "grant_type=refresh_token&client_id=cli&refresh_token="
+        expected = ('"access_token":"', '"refresh_token":"', f'"scope":"{self.scope}"')
+        return Work(self.url, "/oauth2/token", body, expected, tokens=self._unspent, rotate=True)
+
+    def client_credentials(self) -> Work:
+        body = "grant_type=client_credentials&scope=" + self.scope.replace(" ", "+")
+        expected = ('"access_token":"', f'"scope":"{self.scope}"')
+        return Work(self.url, "/oauth2/token", body, expected, ("ci", self.secrets["ci"]))
+
+    def _unspent(self) -> Path:
+        """Each round has tokens of its own, because using one twice is a replay."""
+        tokens = (self.directory / "refresh").read_text().split()
+        share = min(_REFRESHES_PER_ROUND, len(tokens) // 10)
+        self.rounds += 1
+        path = self.directory / "round"
+        path.write_text("\n".join(tokens[(self.rounds - 1) * share : self.rounds * share]))
+        return path
+
+    def peak_megabytes(self) -> float:
+        """Of the largest process: our worker, or Node."""
+        pid = self.process.pid
+        family = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        statuses = (Path(f"/proc/{each}/status").read_text() for each in family[1:] or family)
+        return max(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024 / 1e6
+
+
+@contextmanager
+def _running(command: list[object], port: int, directory: Path) -> Iterator[subprocess.Popen[bytes]]:
+    with open(directory / "log", "wb") as log:
+        environment = os.environ | {"NODE_ENV": "production"}
+        arguments = [*on_core(SERVER_CORE), *map(str, command)]
+        process = subprocess.Popen(arguments, stdout=log, stderr=log, env=environment, start_new_session=True)
+    try:
+        wait_until(lambda: is_listening(port) or process.poll() is not None, "a server to start", 900)
+        if process.poll() is not None:
+            raise SystemExit((directory / "log").read_text())
+        yield process
+    finally:
+        stop_process(process)
+
+
+@contextmanager
+def ours(
+    count: int, database_url: str | None = None, *, scopes: int = 30, **seeding: bool
+) -> Iterator[Contender]:
+    """`authserver serve`, with default settings."""
+    names = scope_names(scopes)
+    with tempfile.TemporaryDirectory(prefix="authserver-bench-") as name:
+        directory = Path(name)
+        site = Site(directory, database_url=database_url, catalogue=catalogue_of(names))
+        site.add_user("alice")
+        site.add_client("cli", public=True, device=True, optional="*")
+        site.add_client("api", introspects="api")
+        site.add_client("ci", role="developer", optional="*")
+        for file, tokens in zip(
+            ("access", "refresh"), add_logins(site, count, names, **seeding), strict=True
+        ):
+            (directory / file).write_text("\n".join(tokens))
+        command = [sys.executable, "-m", "authserver", "serve", "--config", site.config]
+        with _running(command, site.port, directory) as process:
+            yield Contender(site.issuer, directory, process, site.secrets, " ".join(names), site)
+        site.close()
+
+
+@contextmanager
+def peer(count: int, database_url: str | None = None) -> Iterator[Contender]:
+    port, secret, scope = free_port(), secrets.token_urlsafe(32), " ".join(scope_names(30))
+    with tempfile.TemporaryDirectory(prefix="authserver-bench-") as name:
+        directory = Path(name)
+        options = {"modules": f"{NODE_MODULES}/", "port": port, "databaseUrl": database_url, "count": count}
+        options |= {"scope": scope, "resource": API, "secret": secret}
+        options |= {"accessFile": f"{name}/access", "refreshFile": f"{name}/refresh"}
+        command = [
+            NODE_MODULES / ".bin" / "node",
+            Path(__file__).parent / "peer" / "server.mjs",
+            json.dumps(options),
+        ]
+        with _running(command, port, directory) as process:
+            yield Contender(
+                f"http://127.0.0.1:{port}", directory, process, {"api": secret, "ci": secret}, scope
+            )

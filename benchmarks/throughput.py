@@ -1,0 +1,135 @@
+"""Rates under wrk: ours beside the peer's, and ours at different sizes."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import httpx2
+import psycopg
+
+from benchmarks.load import LOAD_CORE, Result, Work, alternate
+from benchmarks.servers import ours, peer
+from tests.support.postgres import Postgres
+
+Figures = dict[str, dict[str, Result]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    tokens: int
+    rounds: int
+    seconds: int
+
+
+def verdict(what: str, value: float, target: str, met: bool) -> None:
+    print(f"  => {what}: {value:.2f} (target {target}: {'met' if met else 'MISSED'})", flush=True)
+
+
+def _side_by_side(title: str, mine: Work, theirs: Work, plan: Plan, target: float) -> Figures:
+    print(f"{title}, {plan.tokens:,} logins")
+    results = alternate({"authserver": mine, "oidc-provider": theirs}, plan.rounds, plan.seconds)
+    ratio = results["authserver"].rate / results["oidc-provider"].rate
+    verdict("rate, ours to theirs", ratio, f"{target} or more", ratio >= target)
+    return {title: results}
+
+
+def sqlite(plan: Plan) -> Figures:
+    """Introspection on SQLite, beside the peer in memory."""
+    with ours(plan.tokens) as mine, peer(plan.tokens) as theirs:
+        title = "Introspection: SQLite, the peer in memory"
+        figures = _side_by_side(title, mine.introspection(), theirs.introspection(), plan, 3)
+        ratio = figures[title]["authserver"].p99_ms / figures[title]["oidc-provider"].p99_ms
+        verdict("p99, ours to theirs", ratio, "under 1", ratio < 1)
+        print("Writes on SQLite, ours alone")
+        alternate(
+            {"refresh": mine.refresh(), "client credentials": mine.client_credentials()},
+            plan.rounds,
+            plan.seconds,
+        )
+        verdict("our worker's peak MB", mine.peak_megabytes(), "under 120", mine.peak_megabytes() < 120)
+    return figures
+
+
+@contextmanager
+def _cluster() -> Iterator[Postgres]:
+    """With fsync on. It shares wrk's core, whichever server it works for."""
+    everywhere = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {LOAD_CORE})
+    cluster = Postgres(fsync=True)
+    os.sched_setaffinity(0, everywhere)
+    try:
+        yield cluster
+    finally:
+        cluster.close()
+
+
+def _statements(cluster: Postgres, work: Work) -> float:
+    """For one operation, as PostgreSQL logs them. BEGIN and COMMIT count."""
+    count, log = 50, cluster.directory / "log"
+    tokens = work.tokens().read_text().split()[:count] if work.tokens else [""] * count
+    with psycopg.connect(cluster.url(), autocommit=True) as admin, httpx2.Client(trust_env=False) as http:
+
+        def log_statements(which: str) -> int:
+            admin.execute(f"ALTER SYSTEM SET log_statement = '{which}'")
+            admin.execute("SELECT pg_reload_conf()")
+            time.sleep(0.5)
+            return log.stat().st_size
+
+        start = log_statements("all")
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        for token in tokens:
+            http.post(
+                work.url + work.path, content=work.body + token, headers=headers, auth=work.credentials
+            ).raise_for_status()
+        logged = log.read_bytes()[start:]
+        log_statements("none")
+    return len(re.findall(rb"LOG:  (?:statement|execute)", logged)) / count
+
+
+def postgresql(plan: Plan) -> Figures:
+    """Introspection, refresh and client credentials, both servers on PostgreSQL."""
+    figures: Figures = {}
+    with (
+        _cluster() as cluster,
+        ours(plan.tokens, cluster.new_database()) as mine,
+        peer(plan.tokens, cluster.new_database()) as theirs,
+    ):
+        for title, my_work, their_work, target in (
+            ("Introspection", mine.introspection(), theirs.introspection(), 2),
+            ("Refresh with rotation", mine.refresh(), theirs.refresh(), 1),
+            ("Client credentials", mine.client_credentials(), theirs.client_credentials(), 1),
+        ):
+            figures |= _side_by_side(f"{title}: PostgreSQL", my_work, their_work, plan, target)
+            counts = _statements(cluster, my_work), _statements(cluster, their_work)
+            print("  statements for each: ours {:.0f}, theirs {:.0f}".format(*counts))
+        verdict("our worker's peak MB", mine.peak_megabytes(), "under 120", mine.peak_megabytes() < 120)
+    return figures
+
+
+def sizes(plan: Plan) -> Figures:
+    """Introspection with many scopes, with scopes that differ for each token, and with many tokens."""
+    few, many = plan.tokens // 10, plan.tokens * 10
+    with (
+        ours(few, refreshable=False) as small,
+        ours(many, refreshable=False) as large,
+        ours(few, scopes=500, refreshable=False) as wide,
+        ours(few, trimmed=True, refreshable=False) as varied,
+    ):
+        print("Introspection on SQLite, by size")
+        works = {
+            f"{few:,} tokens, 30 scopes": small.introspection(),
+            f"{many:,} tokens": large.introspection(),
+            "500 scopes": wide.introspection(),
+            "each trimmed differently": varied.introspection(trimmed=True),
+        }
+        base, with_many, with_wide, _ = (
+            it.rate for it in alternate(works, plan.rounds, plan.seconds).values()
+        )
+        verdict("rate with 100 times the tokens", with_many / base, "0.8 or more", with_many / base >= 0.8)
+        verdict("rate with 500 scopes", with_wide / base, "0.5 or more", with_wide / base >= 0.5)
+        peak = max(it.peak_megabytes() for it in (small, large, wide, varied))
+        verdict("our workers' peak MB", peak, "under 120", peak < 120)
+    return {}

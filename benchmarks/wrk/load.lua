@@ -1,0 +1,40 @@
+-- Posts forms, and checks every reply. Arguments: path, Authorization header or "-", the body before the
+-- token, a file of tokens or "-", "random" or "rotate", then pieces of text that a right reply contains.
+
+local threads = {}
+function setup(thread) threads[#threads + 1] = thread end
+
+local tokens, expected, taken, path, prefix, rotate = {}, {}, 0
+wrong, example = 0, ""
+
+function init(args)
+  path, prefix, rotate = args[1], args[3], args[5] == "rotate"
+  wrk.method = "POST"
+  wrk.headers["Content-Type"] = "application/x-www-form-urlencoded"
+  if args[2] ~= "-" then wrk.headers["Authorization"] = args[2] end
+  if args[4] == "-" then tokens[1] = "" else
+    for line in io.lines(args[4]) do tokens[#tokens + 1] = line end
+  end
+  for at = 6, #args do expected[#expected + 1] = args[at] end
+  math.randomseed(os.time())
+end
+
+function request()
+  taken = rotate and taken + 1 or math.random(#tokens)
+  return wrk.format(nil, path, nil, prefix .. tokens[taken])
+end
+
+function response(status, headers, body)
+  local right = status == 200
+  for _, text in ipairs(expected) do right = right and body:find(text, 1, true) end
+  if not right then wrong, example = wrong + 1, status .. " " .. body:sub(1, 300) end
+  -- Each refresh token is used once, and its successor joins the end of the queue.
+  if rotate then tokens[#tokens + 1] = body:match('"refresh_token":"([^"]+)"') end
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  print(string.format("RESULT %d %d %d %d %d %s", summary.requests, summary.duration, latency:percentile(50),
+    latency:percentile(99), threads[1]:get("wrong") + errors.connect + errors.read + errors.write + errors.timeout,
+    threads[1]:get("example")))
+end
