@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 
 from authserver.errors import NotFound, Unavailable
 from authserver.identity.visitor import Visitor
+from authserver.secret import digest
 from authserver.server import Server
 from authserver.store import pending_sign_ins
 from authserver.store.database import Tx
@@ -64,7 +65,9 @@ def unseal_for(server: Server, purpose: str, sealed: str, visitor: Visitor) -> T
 
 
 def spend(server: Server, tx: Tx, ticket: Ticket) -> None:
-    if not pending_sign_ins.spend_ticket(tx, ticket.id, _expiry(server, ticket) + _CLOCK_DRIFT_SECONDS):
+    # Only a digest is stored, because the id of a TOTP setup is its secret.
+    until = _expiry(server, ticket) + _CLOCK_DRIFT_SECONDS
+    if not pending_sign_ins.spend_ticket(tx, digest(ticket.id).hex(), until):
         raise Expired
 
 

@@ -162,7 +162,8 @@ def test_a_recovery_code_works_once_for_its_owner_until_new_ones_are_made(site, 
     bob.password("bob")
     (app, codes), (_, his) = alice.add_app(), bob.add_app()
     stored = dump(site)
-    assert app.secret not in stored and not any(code.replace("-", "") in stored for code in codes)
+    for secret in (app.secret, app.byte_secret().hex(), *codes, *(it.replace("-", "") for it in codes)):
+        assert secret not in stored
 
     assert half_signed_in(site).code(his[0]).status_code == 400
     assert (
