@@ -16,7 +16,8 @@ from authserver.settings import load_settings
 from authserver.store.audit import OPERATOR
 from authserver.store.schema import migrate
 
-THREADS = 4
+# Requests that wait for the disk, the database or a password hash must leave threads for introspection.
+THREADS = 16
 
 
 def _load_worker(config: Path) -> WSGIApplication:
