@@ -2,7 +2,8 @@
 
     python -m benchmarks.consent_page
 
-A browser figure is the script, style and layout work of one action. It leaves out painting.
+All figures are processor time. In the browser that is all that the main thread does for one action, up to and
+including the frame that shows it.
 """
 
 import logging
@@ -10,6 +11,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 from statistics import median
+from time import process_time
 from timeit import repeat
 
 from tests.support.browser import button, launch_chromium, open_context, signed_in_page, ticked
@@ -19,24 +21,31 @@ from tests.support.site import Site
 
 SIZES = (125, 500, 2000)
 FRAME_MS = 1000 / 60
-# Each sample is followed by two frames, so that it starts on a page at rest.
-TIME_ACTION = """async ([selector, values]) => {
-    const frame = () => new Promise(requestAnimationFrame);
-    const samples = [];
-    for (let round = 0; round < 10; round++) for (const value of values) {
-        const target = document.querySelector(selector.replace("?", value));
-        const start = performance.now();
-        if (target.type === "search") {
-            target.value = value;
-            target.dispatchEvent(new Event("input"));
-        } else target.click();
-        document.body.offsetHeight;
-        samples.push(performance.now() - start);
-        await frame();
-        await frame();
+ACT = """async ([selector, value]) => {
+    const target = document.querySelector(selector);
+    if (value === null) target.click();
+    else {
+        target.value = value;
+        target.dispatchEvent(new Event("input"));
     }
-    return samples;
+    await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
 }"""
+
+
+def time_actions(page, actions):
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def busy_ms():
+        metrics = devtools.send("Performance.getMetrics")["metrics"]
+        return next(it["value"] for it in metrics if it["name"] == "TaskDuration") * 1000
+
+    samples = []
+    for action in actions * 8:
+        before = busy_ms()
+        page.evaluate(ACT, action)
+        samples.append(busy_ms() - before)
+    return samples
 
 
 def measure(chromium, scopes):
@@ -46,13 +55,16 @@ def measure(chromium, scopes):
     ):
         alice = Visitor(site)
         path = alice.post("/device", user_code=site.start_device()["user_code"]).headers["location"]
-        served = min(repeat(lambda: alice.get(path).raise_for_status(), number=1, repeat=10)) * 1000
+        served = (
+            min(repeat(lambda: alice.get(path).raise_for_status(), timer=process_time, number=1, repeat=10))
+            * 1000
+        )
         page = signed_in_page(open_context(chromium).new_page(), site)
         page.goto(site.issuer + path)
         button(page, "Edit Permissions").click()
-        presets = page.evaluate(TIME_ACTION, ["[name=preset][value=?]", ["full", "read"]])
+        presets = time_actions(page, [[f"[name=preset][value={it}]", None] for it in ("full", "read")])
         assert len(ticked(page)) == scopes // 2 + 2
-        search = page.evaluate(TIME_ACTION, ["[type=search]", ["", "write", "0001"]])
+        search = time_actions(page, [["[type=search]", it] for it in ("", "write", "0001")])
         assert page.locator("[data-row]:not([hidden])").count() == 2
         page.context.close()
     return served, presets, search

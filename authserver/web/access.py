@@ -1,17 +1,14 @@
 """Every page needs a sign-in unless it says otherwise, and the way to the sign-in page and back."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from flask import current_app, redirect, request, url_for
-from flask import session as form_state
 from flask_wtf.csrf import CSRFProtect
 from werkzeug import Response
 
-from authserver.identity import sessions
-from authserver.store.users import User
-from authserver.web.context import client_ip, cookie_name, current_server, current_session, this_page
+from authserver.web.context import current_server, current_session, this_page
 from authserver.web.headers import allow_onward_redirects
 from authserver.web.messages import message_page
 
@@ -63,30 +60,3 @@ def next_page() -> str:
 
 def previous_page() -> str:
     return local_path((request.referrer or "").removeprefix(current_server().settings.issuer))
-
-
-def finish_sign_in(user: User, amr: Sequence[str], then: str) -> Response:
-    """For a user who has passed every check: start the session, and go on to the page `then`."""
-    server, previous = current_server(), current_session()
-    value = sessions.sign_in(server, user, amr, client_ip(), request.user_agent.string, replacing=previous)
-    # A form drawn for one user must not be sent as another. One who only signs in again keeps their tabs.
-    if previous is None or previous.user.id != user.id:
-        form_state.pop("csrf_token", None)
-    response = redirect(local_path(then), 303)
-    _set_session_cookie(response, value, server.settings.lifetimes.browser_session)
-    return response
-
-
-def finish_sign_out(then: str) -> Response:
-    if session := current_session():
-        sessions.sign_out(current_server(), session, client_ip())
-    form_state.clear()
-    response = redirect(local_path(then), 303)
-    _set_session_cookie(response, "", 0)
-    return response
-
-
-def _set_session_cookie(response: Response, value: str, max_age: int) -> None:
-    issuer = current_server().settings.issuer
-    secure = issuer.startswith("https:")
-    response.set_cookie(cookie_name(issuer), value, max_age, secure=secure, httponly=True, samesite="Lax")

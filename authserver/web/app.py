@@ -12,6 +12,7 @@ from authserver.web.access import csrf, require_sign_in
 from authserver.web.brand import Brand
 from authserver.web.context import cookie_name
 from authserver.web.error_pages import register_error_pages
+from authserver.web.form_keys import RotatingSessions
 from authserver.web.headers import YEAR, add_security_headers
 from authserver.web.input_limits import MAX_ANONYMOUS_BODY, check_input
 from authserver.web.templating import set_up_templates
@@ -20,10 +21,8 @@ from authserver.web.templating import set_up_templates
 def create_web_app(server: Server) -> Flask:
     app = Flask(__name__, template_folder=ASSETS / "templates", static_folder=ASSETS / "static")
     issuer = server.settings.issuer
-    key, *older_keys = server.keyring.macs("flask")
+    app.session_interface = RotatingSessions(server.keyring)
     app.config.update(
-        SECRET_KEY=key,
-        SECRET_KEY_FALLBACKS=older_keys,
         # Flask's own cookie holds the CSRF token and flashed messages. It signs nobody in.
         SESSION_COOKIE_NAME=cookie_name(issuer, "forms"),
         SESSION_COOKIE_SAMESITE="Lax",

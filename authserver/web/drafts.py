@@ -4,12 +4,12 @@ It holds one bit for each checkbox. It is signed for one user, request and list 
 from anyone else must not be able to tick a scope.
 """
 
-from flask import current_app
 from itsdangerous import BadData, URLSafeSerializer
 
 from authserver.oauth.prompting import Prompt
 from authserver.permissions.levels import Permissions, Scopes, join_scopes
-from authserver.web.context import signed_in
+from authserver.web.context import current_server, signed_in
+from authserver.web.form_keys import form_keys
 
 
 def dump_draft(prompt: Prompt, choice: Permissions, lasts: int | None) -> str:
@@ -29,7 +29,7 @@ def load_draft(prompt: Prompt, draft: str) -> tuple[Permissions, int | None] | N
 
 def _serializer(prompt: Prompt) -> URLSafeSerializer:
     page = f"draft {signed_in().user.id} {prompt.request.id} {join_scopes(prompt.offer.optional)}"
-    return URLSafeSerializer(current_app.config["SECRET_KEY"], salt=page)
+    return URLSafeSerializer(form_keys(current_server().keyring), salt=page)
 
 
 def _pack(names: list[str], chosen: Scopes) -> str:

@@ -26,4 +26,5 @@ def test_500_scopes_need_no_javascript_and_no_long_address_or_cookie(plain_login
     edit(attempt.page, "Read only")
     assert len(attempt.page.url) < 500
     assert all(len(cookie["value"]) < 500 for cookie in attempt.page.context.cookies())
-    assert attempt.granted() == REQUIRED | READS
+    permission(attempt.page, "product0200:read").uncheck()
+    assert attempt.granted() == REQUIRED | READS - {"product0200:read"}

@@ -16,7 +16,8 @@ from tests.support.tls import make_certificate
 
 PRODUCTS = (
     "workers workers_kv workers_routes workers_scripts d1 pages ssl_certs ai ai-search agent-memory queues "
-    "pipelines secrets_store artifacts flagship containers cloudchamber email_routing email_sending browser billing"
+    "pipelines secrets_store artifacts flagship containers cloudchamber email_routing email_sending "
+    "browser billing"
 )
 READS = ["k2.read", "account:read", "user:read", "workers_tail:read", "zone:read"]
 WRITES = [f"{product}:write" for product in PRODUCTS.split()]

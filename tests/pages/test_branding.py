@@ -70,7 +70,8 @@ def test_an_override_replaces_or_extends_a_template(branded):
     files = {
         "t/footer.html": '\ufeff<footer>{% include "_legal.html" %}</footer>\r\n'.encode(),
         "t/_legal.html": b"Terms apply",
-        "t/home.html": b'{% extends "default/home.html" %}{% block content %}Welcome{{ super() }}{% endblock %}',
+        "t/home.html": b"""{% extends "default/home.html" %}
+            {% block content %}Welcome{{ super() }}{% endblock %}""",
         "t/.DS_Store": b"\xff",
     }
     text = text_of(Visitor(branded('templates = "{dir}/t"', files)).get("/"))

@@ -8,14 +8,15 @@ from werkzeug.test import create_environ, run_wsgi_app
 from authserver.assets import ASSETS
 from authserver.errors import Unavailable
 from authserver.web.app import create_web_app
-from tests.support.pages import Visitor, text_of
+from tests.pages.asking import consent_url
+from tests.support.pages import Visitor, hidden_fields, text_of
 from tests.support.site import PASSWORD
 
 
 def routes(site, method, *, private=False):
     app = create_web_app(site.server)
     return [
-        re.sub(r"<[^>]+>", "1", rule.rule)
+        re.sub(r"<(?:any\((\w+))?[^>]*>", lambda part: part[1] or "1", rule.rule)
         for rule in app.url_map.iter_rules()
         if method in rule.methods
         and rule.endpoint != "static"
@@ -37,6 +38,19 @@ def test_a_form_needs_its_csrf_token(site):
     alice = Visitor(site)
     for path in routes(site, "POST", private=True):
         assert "This form has expired" in text_of(alice.http.post(path))
+
+
+def test_a_form_opened_before_the_servers_key_is_rotated_can_still_be_sent(site):
+    alice = Visitor(site)
+    url = consent_url(alice)
+    draft = alice.post(url, preset="read").headers["location"]
+    drawn = hidden_fields(alice.get(draft))
+    assert site.run("keys", "rotate-server").exit_code == 0
+
+    assert "1 of 2 · read only" in text_of(alice.get(draft))
+    assert "code=" in alice.http.post(url, data=drawn | {"decision": "authorize"}).headers["location"]
+    assert site.run("keys", "retire-server", "--force").exit_code == 0
+    assert "This form has expired" in text_of(alice.http.post(url, data=drawn))
 
 
 def test_no_page_can_be_framed_cached_or_run_inline_code(site):
