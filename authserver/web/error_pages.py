@@ -5,7 +5,7 @@ import logging
 from flask import Flask, redirect, request, url_for
 from flask_wtf.csrf import CSRFError
 from werkzeug import Response
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, InternalServerError
 
 from authserver.errors import Conflict, NotFound, RateLimited, Unavailable, UserError
 from authserver.oauth.prompting import SignInRequired
@@ -70,9 +70,16 @@ def _http_error(error: HTTPException) -> Response:
     return response
 
 
+def _fault(error: Exception) -> Response:
+    # Flask would log the path, and the path of an invitation or a reset link is a secret.
+    log.error("%s %s failed", request.method, request.url_rule, exc_info=error)
+    return _http_error(InternalServerError())
+
+
 def register_error_pages(app: Flask) -> None:
     app.register_error_handler(UserError, _user_error)
     app.register_error_handler(RateLimited, _rate_limited)
     app.register_error_handler(Unavailable, _unavailable)
     app.register_error_handler(CSRFError, _stale_form)
     app.register_error_handler(HTTPException, _http_error)
+    app.register_error_handler(Exception, _fault)

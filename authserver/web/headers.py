@@ -22,9 +22,7 @@ def add_security_headers(response: Response) -> Response:
     headers = response.headers
     form_action = "" if g.get("onward_redirects") else "; form-action 'self'"
     headers.setdefault("Content-Security-Policy", _POLICY + form_action)
-    # Back to a form that was refused shows the browser's own error page, unless it may keep a copy.
-    refused_form = request.method == "POST" and response.status_code in (400, 409)
-    headers.setdefault("Cache-Control", "private, no-cache" if refused_form else "no-store")
+    headers.setdefault("Cache-Control", "no-store")
     headers["X-Frame-Options"] = "DENY"
     headers["X-Content-Type-Options"] = "nosniff"
     # RFC 9700 §4.2.4: our URLs hold codes and state, which no other site may see.

@@ -71,6 +71,12 @@ def test_a_self_registered_client_is_unverified_and_starts_read_only(site, uri, 
     assert checked(reply) == {"user:read", "kv:read"}
 
 
+def test_only_forms_that_can_end_at_a_client_may_leave_the_site(site):
+    alice = Visitor(site)
+    assert "form-action" not in alice.get(consent_url(alice)).headers["content-security-policy"]
+    assert "form-action 'self'" in alice.get("/").headers["content-security-policy"]
+
+
 def test_prompt_none_shows_nothing(site):
     assert query_of(consent_url(Visitor(site, None), prompt="none"))["error"] == "login_required"
     assert query_of(consent_url(Visitor(site), prompt="none"))["error"] == "consent_required"

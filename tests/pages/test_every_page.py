@@ -102,6 +102,16 @@ def test_cookies_on_https_are_bound_to_the_host(make_site):
     assert "strict-transport-security" in reply.headers
 
 
+def test_a_bug_gets_a_page_and_a_log_entry_without_the_address(make_site, monkeypatch, caplog):
+    alice = Visitor(make_site().seed())
+    monkeypatch.setattr("authserver.oauth.consent.review", lambda *_: 1 / 0)
+    reply = alice.get("/consent/a-secret")
+    assert reply.status_code == 500
+    assert "Something went wrong" in text_of(reply)
+    assert "ZeroDivisionError" in caplog.text
+    assert "a-secret" not in caplog.text
+
+
 def test_a_database_fault_is_a_503_page_that_keeps_the_reason_private(make_site, monkeypatch):
     site = make_site().seed()
     alice = Visitor(site)

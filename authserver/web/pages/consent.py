@@ -22,6 +22,8 @@ blueprint = Blueprint("consent", __name__)
 blueprint.before_request(allow_onward_redirects)
 
 _CHANGED = "This request has changed since you opened it. Check the permissions again."
+# Back to the reply to a form shows the browser's own error page, unless it may keep a copy.
+_KEEP_FOR_BACK = {"Cache-Control": "private, no-cache"}
 
 
 @blueprint.get("/consent/<request_id>")
@@ -53,7 +55,7 @@ def answer(request_id: str) -> ResponseReturnValue:
     if editor.wants_redraw or form.get("decision") != "authorize":
         return redirect(_address(prompt, editor, lasts) + "#permissions", 303)
     if "shown" in form and not prompt.offer.required <= split_scopes(form["shown"]):
-        return _page(prompt, editor, lasts, _CHANGED), 409
+        return _page(prompt, editor, lasts, _CHANGED), 409, _KEEP_FOR_BACK
     submission = Submission(editor.choice.usable, editor.choice.ask, account=form.get("account"), lasts=lasts)
     try:
         return leave(consent.approve(server, request_id, session, submission, client_ip()))
@@ -63,7 +65,7 @@ def answer(request_id: str) -> ResponseReturnValue:
     except NotFound:
         raise
     except UserError as error:
-        return _page(prompt, editor, lasts, str(error)), 400
+        return _page(prompt, editor, lasts, str(error)), 400, _KEEP_FOR_BACK
 
 
 def leave(outcome: Outcome) -> ResponseReturnValue:
