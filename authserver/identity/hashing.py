@@ -17,7 +17,9 @@ T = TypeVar("T")
 
 # 19 MiB and two passes is OWASP's Argon2id setting.
 _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
-_room = WaitingRoom(seats=2, passes=16)
+# Enough for a team that signs in together.
+SEATS = 10
+_room = WaitingRoom(SEATS)
 
 
 def _lower_priority() -> None:

@@ -29,8 +29,9 @@ from authserver.urls import is_secure
 log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 5
-# No passes: a provider that hangs holds a thread for seconds, and a browser can repeat these requests.
-_room = WaitingRoom(seats=2, passes=0)
+# Few, because a provider that hangs holds a thread for seconds, and a browser can repeat these requests.
+SEATS = 2
+_room = WaitingRoom(SEATS)
 # The built-in errors are what Authlib raises for a document with missing or mistyped fields.
 _PROVIDER_FAULTS = (httpx2.HTTPError, httpx2.InvalidURL, AuthlibBaseError, JoseError)
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RuntimeError)

@@ -5,14 +5,14 @@ import re
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import pytest
 from argon2 import PasswordHasher
 from sqlalchemy import event, func, select
 
-from authserver.identity import hashing, passwords
-from authserver.identity.waiting_room import SECONDS_PER_PASS, Busy, WaitingRoom
+from authserver.identity import hashing, passwords, upstream
+from authserver.serving import runner
 from authserver.store import familiar
 from authserver.store.tables.base import metadata
 from tests.signin.people import Person, named_site
@@ -29,12 +29,6 @@ sign_in_per_address = { count = 6, seconds = 300 }
 @pytest.fixture
 def tight(make_site, database):
     return named_site(make_site, database, settings=TIGHT)
-
-
-@pytest.fixture(autouse=True)
-def room(monkeypatch):
-    monkeypatch.setattr(hashing, "_room", room := WaitingRoom(2, 16, monotonic=lambda: 0))
-    return room
 
 
 def row_counts(site):
@@ -158,11 +152,11 @@ def test_ten_people_who_sign_in_at_once_all_get_in(site):
         assert list(pool.map(sign_in, range(10))) == [f"user{n}" for n in range(10)]
 
 
-def test_a_flood_is_refused_without_waiting_and_charged_only_to_its_sender(tight, room):
+def test_a_flood_is_refused_without_waiting_and_charged_only_to_its_sender(tight):
     flooder = Person(tight, "203.0.113.1")
     with ExitStack() as crowd:
-        for _ in range(18):
-            crowd.enter_context(room.seat())
+        for _ in range(hashing.SEATS):
+            crowd.enter_context(hashing._room.seat())
         replies = [flooder.password(password="a guess") for _ in range(7)]
     assert [(it.status_code, it.headers["Retry-After"]) for it in replies] == [(429, "2")] * 6 + [
         (429, "300")
@@ -171,22 +165,8 @@ def test_a_flood_is_refused_without_waiting_and_charged_only_to_its_sender(tight
     assert Person(tight, "192.0.2.1").password().status_code == 303
 
 
-def test_once_its_passes_are_spent_a_flood_holds_only_the_seats():
-    now = [0]
-    room = WaitingRoom(seats=2, passes=3, monotonic=lambda: now[0])
-
-    def admitted():
-        with suppress(Busy), room.seat():
-            return True
-        return False
-
-    with room.seat(), room.seat():
-        assert [admitted() for _ in range(3)] == [True] * 3
-        assert not admitted()
-        now[0] += SECONDS_PER_PASS
-        assert admitted()
-        assert not admitted()
-    assert admitted()
+def test_sign_ins_can_never_hold_all_of_a_workers_threads():
+    assert hashing.SEATS + upstream.SEATS < runner.THREADS
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a priority for each thread")
