@@ -32,6 +32,9 @@ def issue_reset(tx: Tx, actor: Actor, user: User, hours: int = DEFAULT_HOURS) ->
     """Returns the path of the link, which replaces any earlier one."""
     if user.service:
         raise UserError("A service client has no password. Rotate its secret instead.")
+    if users.password_hash(tx, user.id) is None:
+        # A password here would go on working after the other site has removed them.
+        raise UserError(f"{user.username} signs in through another site, and has no password here.")
     if user.disabled_at is not None:
         raise UserError(f"{user.username} is disabled. Enable the user first.")
     if not 1 <= hours <= MAX_HOURS:

@@ -61,12 +61,6 @@ def search(
     return page_of(tx, _ALL.where(*_conditions(which)), order, _event, after, limit, descending=newest_first)
 
 
-def last_user_id(tx: Tx, username: str) -> str | None:
-    """The id that a removed user had. It reads the trail from the end, so it is for the operator only."""
-    query = select(events.c.user_id).where(events.c.username == username).order_by(events.c.id.desc())
-    return tx.execute(query.limit(1)).scalar()
-
-
 def _conditions(which: EventFilter) -> list[ColumnElement[bool]]:
     names = ["connection_id", "user_id", "account_id", "client_id", "kind"]
     if which.user_id and (which.client_id or which.kind):

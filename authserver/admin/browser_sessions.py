@@ -1,0 +1,21 @@
+"""A user signs their other browsers out."""
+
+from authserver.store import audit, sessions
+from authserver.store.database import Tx
+from authserver.store.sessions import Session
+
+
+def end_other_sessions(tx: Tx, current: Session, ip: str, only: str | None = None) -> int:
+    """All of them, or the one with this id. Returns how many ended."""
+    user_id = current.user.id
+    going = [it for it in sessions.of_user(tx, user_id) if it.id != current.id and only in (None, it.id)]
+    if only is None:
+        sessions.end_all(tx, user_id, keep=current.id)
+    elif going:
+        sessions.end(tx, user_id, only)
+    if going:
+        addresses = {it.ip for it in going[:20]}
+        audit.record(
+            tx, "sessions_ended", current.actor(ip), user_id=user_id, count=len(going), addresses=addresses
+        )
+    return len(going)

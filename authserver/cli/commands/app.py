@@ -1,0 +1,103 @@
+import click
+
+from authserver.admin.access_descriptions import describe_app
+from authserver.admin.accounts import find_account
+from authserver.admin.policies import find_app, set_blocked, set_cap, set_registered_only
+from authserver.admin.scope_lists import read_scope_list
+from authserver.cli.operator import account_option, with_server
+from authserver.cli.output import cell, json_option, print_table
+from authserver.server import Server
+from authserver.store import account_lists
+from authserver.store.audit import OPERATOR
+from authserver.store.paging import every
+
+command = click.Group("app", help="What one account lets each app have.")
+
+
+@command.command("list")
+@account_option
+@json_option
+@with_server()
+def list_(server: Server, account: str | None, as_json: bool) -> None:
+    """List the operator's apps, and the self-registered ones that the account uses."""
+    with server.db.read() as tx:
+        account_id = find_account(tx, account).id
+        records = [
+            describe_app(app) for app in every(lambda after: account_lists.apps(tx, account_id, after))
+        ]
+    print_table(records, ("client_id", "name", "self_registered", "admitted", "read_only", "cap"), as_json)
+
+
+def _set_blocked(server: Server, client_id: str, account: str | None, blocked: bool) -> None:
+    with server.db.write() as tx:
+        target, client = find_account(tx, account), find_app(tx, client_id)
+        set_blocked(tx, OPERATOR, target, client, blocked)
+    click.echo(f"{'Blocked' if blocked else 'Unblocked'} {cell(client.id)} in {target.name}.")
+
+
+@command.command()
+@click.argument("client_id")
+@account_option
+@with_server()
+def block(server: Server, client_id: str, account: str | None) -> None:
+    """End an app's connections in the account, and refuse new ones."""
+    _set_blocked(server, client_id, account, True)
+
+
+@command.command()
+@click.argument("client_id")
+@account_option
+@with_server()
+def unblock(server: Server, client_id: str, account: str | None) -> None:
+    """Let members connect an app again. Its old connections stay ended."""
+    _set_blocked(server, client_id, account, False)
+
+
+def _set_cap(
+    server: Server, client_id: str, account: str | None, read_only: bool, scopes: tuple[str, ...]
+) -> None:
+    with server.db.write() as tx:
+        catalogue, target, client = (
+            server.catalogues.current(tx),
+            find_account(tx, account),
+            find_app(tx, client_id),
+        )
+        cap = read_scope_list(catalogue, " ".join(scopes)) if scopes else None
+        set_cap(tx, catalogue, OPERATOR, target, client, read_only, cap)
+    click.echo(f"{'Capped' if read_only or cap else 'Lifted the cap on'} {cell(client.id)} in {target.name}.")
+
+
+@command.command()
+@click.argument("client_id")
+@account_option
+@click.option("--read-only", is_flag=True, help="No scope that can make changes.")
+@click.option("--scopes", multiple=True, metavar="SCOPES", help="Only these, with what they imply.")
+@with_server()
+def cap(
+    server: Server, client_id: str, account: str | None, read_only: bool, scopes: tuple[str, ...]
+) -> None:
+    """Limit what an app can do in the account. It replaces any earlier cap, and holds at once."""
+    if not (read_only or scopes):
+        raise click.UsageError("Give --read-only, --scopes or both. To lift a cap, use `app uncap`.")
+    _set_cap(server, client_id, account, read_only, scopes)
+
+
+@command.command()
+@click.argument("client_id")
+@account_option
+@with_server()
+def uncap(server: Server, client_id: str, account: str | None) -> None:
+    """Give an app's connections all that their users granted again."""
+    _set_cap(server, client_id, account, False, ())
+
+
+@command.command("registered-only")
+@click.argument("state", type=click.Choice(["on", "off"], case_sensitive=False))
+@account_option
+@with_server()
+def registered_only(server: Server, state: str, account: str | None) -> None:
+    """Admit only the operator's apps. Turning it on ends the connections of the others."""
+    with server.db.write() as tx:
+        target = find_account(tx, account)
+        set_registered_only(tx, OPERATOR, target, state == "on")
+    click.echo(f"{target.name} admits {'only registered' if state == 'on' else 'self-registered'} apps.")

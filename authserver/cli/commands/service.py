@@ -1,0 +1,86 @@
+import click
+
+from authserver.admin.access_descriptions import describe_service
+from authserver.admin.accounts import find_account
+from authserver.admin.scope_lists import read_scope_list
+from authserver.admin.services import (
+    add_service,
+    find_service,
+    own_service,
+    set_service_role,
+    set_service_scopes,
+)
+from authserver.cli.operator import account_option, with_server
+from authserver.cli.output import json_option, print_record, print_table
+from authserver.server import Server
+from authserver.store import account_lists
+from authserver.store.audit import OPERATOR
+from authserver.store.paging import every
+
+command = click.Group(
+    "service", help="One account's service clients. `client rotate-secret` and `client remove` apply to them."
+)
+
+
+@command.command()
+@click.argument("name")
+@click.option("--role", required=True, help="A role from the catalogue.")
+@click.option(
+    "--scopes", required=True, multiple=True, metavar="SCOPES", help="The most that it may ask for."
+)
+@account_option
+@json_option
+@with_server()
+def add(
+    server: Server, name: str, role: str, scopes: tuple[str, ...], account: str | None, as_json: bool
+) -> None:
+    """Add a service client with a generated id. Its secret is printed once."""
+    with server.db.write() as tx:
+        catalogue, target = server.catalogues.current(tx), find_account(tx, account)
+        wanted = read_scope_list(catalogue, " ".join(scopes))
+        client, secret = add_service(tx, catalogue, OPERATOR, target, name, role, wanted)
+        record = describe_service(find_service(tx, target, client.id))
+    print_record(record | {"client_secret": secret}, as_json)
+
+
+@command.command("list")
+@account_option
+@json_option
+@with_server()
+def list_(server: Server, account: str | None, as_json: bool) -> None:
+    """List an account's service clients."""
+    with server.db.read() as tx:
+        account_id = find_account(tx, account).id
+        records = [
+            describe_service(it) for it in every(lambda after: account_lists.services(tx, account_id, after))
+        ]
+    print_table(records, ("client_id", "name", "role", "disabled", "scopes"), as_json)
+
+
+@command.command()
+@click.argument("client_id")
+@click.option("--role", help="A role from the catalogue.")
+@click.option("--scopes", multiple=True, metavar="SCOPES", help="The most that it may ask for.")
+@account_option
+@json_option
+@with_server()
+def edit(
+    server: Server,
+    client_id: str,
+    role: str | None,
+    scopes: tuple[str, ...],
+    account: str | None,
+    as_json: bool,
+) -> None:
+    """Replace a service's role or scopes. Less holds at once."""
+    if not (role or scopes):
+        raise click.UsageError("Give --role, --scopes or both.")
+    with server.db.write() as tx:
+        catalogue, target = server.catalogues.current(tx), find_account(tx, account)
+        client = own_service(tx, target, client_id)
+        if role:
+            set_service_role(tx, catalogue, OPERATOR, target, client, role)
+        if scopes:
+            set_service_scopes(tx, catalogue, OPERATOR, client, read_scope_list(catalogue, " ".join(scopes)))
+        record = describe_service(find_service(tx, target, client.id))
+    print_record(record, as_json)

@@ -1,0 +1,61 @@
+"""The one way into an account for the admin pages."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from flask import abort, flash, redirect, render_template, request, url_for
+from werkzeug import Response
+
+from authserver.admin.authority import administered_by, is_admin
+from authserver.permissions.catalogue import Catalogue
+from authserver.store import accounts
+from authserver.store.accounts import Account
+from authserver.store.database import Tx
+from authserver.web.context import current_server, signed_in
+
+
+@dataclass(frozen=True)
+class Desk:
+    """An open transaction, in which the signed-in user was found to be an admin of the account."""
+
+    tx: Tx
+    catalogue: Catalogue
+    account: Account
+
+
+@contextmanager
+def administering(name: str, *, write: bool = False) -> Iterator[Desk]:
+    """Anyone else gets the 404 of an account that does not exist."""
+    server = current_server()
+    user = signed_in().user
+    with server.db.write() if write else server.db.read() as tx:
+        catalogue, account = server.catalogues.current(tx), accounts.named(tx, name)
+        if account and write:
+            # Before the check, so that an admin who is being demoted cannot slip a change in behind it.
+            accounts.lock(tx, account.id)
+        if account is None or not is_admin(tx, catalogue, user.id, account.id):
+            abort(404)
+        yield Desk(tx, catalogue, account)
+
+
+def administered() -> list[Account]:
+    server, user = current_server(), signed_in().user
+    with server.db.read() as tx:
+        return administered_by(tx, server.catalogues.current(tx), user.id)
+
+
+def admin_page(template: str, desk: Desk, **values: Any) -> str:
+    roles = [(name, name) for name in desk.catalogue.roles]
+    return render_template(f"admin/{template}.html", account=desk.account, roles=roles, **values)
+
+
+def done(message: str, endpoint: str, desk: Desk, **values: Any) -> Response:
+    flash(message)
+    return redirect(url_for(endpoint, account=desk.account.name, **values), 303)
+
+
+def typed(name: str) -> str | None:
+    """A filter from the query string, or None when it is blank."""
+    return request.args.get(name, "").strip() or None

@@ -1,0 +1,56 @@
+"""One connection in full, for its user's page and for an admin's."""
+
+from dataclasses import dataclass
+
+from authserver.admin.connections import effective_now
+from authserver.permissions.catalogue import Catalogue, Scope
+from authserver.permissions.levels import Permissions, Scopes
+from authserver.store import connection_lists, events
+from authserver.store.access_tokens import AccessToken
+from authserver.store.connection_lists import Listed
+from authserver.store.database import Tx
+from authserver.store.events import EventFilter
+from authserver.store.paging import PAGE_SIZE, Page
+from authserver.web.event_rows import EventRow, event_rows
+
+
+@dataclass(frozen=True)
+class ConnectionView:
+    listed: Listed
+    catalogue: Catalogue
+    live: bool
+    effective: Permissions
+    tasks: list[AccessToken]
+    more_tasks: bool
+    recent: Page[EventRow]
+
+    @property
+    def suspended(self) -> Scopes:
+        """Granted, but ruled out for now by the role or the account's policy."""
+        return self.listed.connection.permissions.usable - self.effective.usable
+
+    @property
+    def resources(self) -> list[str]:
+        return [it.title for it in self.catalogue.resources_at(self.listed.connection.audience)]
+
+    def effective_for(self, task: AccessToken) -> Permissions:
+        return task.permissions & self.effective
+
+    def scopes(self, names: Scopes) -> list[Scope]:
+        return [scope for name, scope in self.catalogue.scopes.items() if name in names]
+
+
+def view_of(tx: Tx, catalogue: Catalogue, listed: Listed, viewer_id: str | None = None) -> ConnectionView:
+    connection = listed.connection
+    live = connection.is_live(tx.now)
+    tasks = connection_lists.tasks(tx, connection.id, limit=PAGE_SIZE + 1) if live else []
+    recent = events.search(tx, EventFilter(connection_id=connection.id), limit=10)
+    return ConnectionView(
+        listed=listed,
+        catalogue=catalogue,
+        live=live,
+        effective=effective_now(tx, catalogue, connection),
+        tasks=tasks[:PAGE_SIZE],
+        more_tasks=len(tasks) > PAGE_SIZE,
+        recent=event_rows(recent, viewer_id=viewer_id),
+    )

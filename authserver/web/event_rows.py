@@ -1,0 +1,100 @@
+"""Audit events in words, for templates/macros/events.html."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from authserver.admin.event_kinds import title_of
+from authserver.store.events import Event
+from authserver.store.paging import Page
+from authserver.web.times import iso_time
+
+_LABELS = {
+    "amr": "Method",
+    "ask": "Asks first",
+    "before": "Was",
+    "counts": "Reads",
+    "expires_at": "Until",
+    "task": "Task id",
+    "task_id": "Task",
+}
+_LOOKS = {
+    ("error", "alert"): ("replay", "sign_in_failed"),
+    ("warning", "ban"): ("refusal", "approval_denial", "app_blocked", "user_disabled", "client_disabled"),
+    ("warning", "cross"): ("revocation", "token_revocation", "member_removed", "client_removed"),
+    ("warning", "sliders"): ("trim", "app_capped"),
+    ("success", "check"): ("consent", "re_consent", "widening", "approval", "invitation_accepted"),
+    ("neutral", "user"): ("sign_in", "sign_out", "user_added", "member_added", "role_change"),
+    ("neutral", "key"): (
+        "password_changed",
+        "password_reset",
+        "password_reset_issued",
+        "client_secret_rotated",
+    ),
+    ("neutral", "terminal"): ("task", "use", "reads", "service_login", "approval_use"),
+    ("info", "clock"): ("approval_request",),
+}
+_LOOK_OF = {kind: look for look, kinds in _LOOKS.items() for kind in kinds}
+_ACTORS = {"operator:cli": "the operator", "anonymous": "someone"}
+_SUMMARY_LENGTH = 160
+
+
+@dataclass(frozen=True)
+class EventRow:
+    event: Event
+    title: str
+    tone: str
+    icon: str
+    actor: str
+    ip: str | None
+    summary: str
+    facts: list[tuple[str, str]]
+
+
+def event_rows(page: Page[Event], *, viewer_id: str | None = None) -> Page[EventRow]:
+    """With `viewer_id`, the address of another person, such as an admin who acted, is left out."""
+    return Page([_row(event, viewer_id) for event in page.items], page.next)
+
+
+def _row(event: Event, viewer_id: str | None) -> EventRow:
+    shown = {key: value for key, value in event.detail.items() if value not in (None, "", [], {})}
+    facts = {
+        key: (_LABELS.get(key, key.replace("_", " ").capitalize()), _text(key, it))
+        for key, it in shown.items()
+    }
+    brief = [
+        f"{label}: {len(shown[key])}"
+        if isinstance(shown[key], list) and len(shown[key]) > 3
+        else f"{label}: {text}"
+        for key, (label, text) in facts.items()
+        if not (key in ("task", "invitation", "approval") or key.endswith("_at"))
+    ]
+    summary = " · ".join(brief).removeprefix("Reason: ")
+    tone, icon = _LOOK_OF.get(event.kind, ("neutral", "info"))
+    return EventRow(
+        event=event,
+        title=title_of(event.kind),
+        tone=tone,
+        icon=icon,
+        actor="the app"
+        if event.actor == f"client:{event.client_id}"
+        else _ACTORS.get(event.actor, event.actor),
+        ip=event.ip if viewer_id is None or event.actor_id in (None, viewer_id) else None,
+        summary=summary if len(summary) <= _SUMMARY_LENGTH else summary[: _SUMMARY_LENGTH - 1] + "…",
+        facts=list(facts.values()),
+    )
+
+
+def _text(key: str, value: Any) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case int() if key.endswith("_at"):
+            return iso_time(value)
+        case list():
+            return ", ".join(
+                it if isinstance(it, str) else json.dumps(it, ensure_ascii=False) for it in value
+            )
+        case dict():
+            return ", ".join(f"{name} = {json.dumps(it, ensure_ascii=False)}" for name, it in value.items())
+    return str(value)

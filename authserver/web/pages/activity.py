@@ -1,0 +1,31 @@
+"""A user's own part of the audit trail."""
+
+from dataclasses import replace
+
+from flask import Blueprint, render_template
+
+from authserver.admin.event_kinds import TITLES_BY_TOPIC
+from authserver.admin.trail import read_filter
+from authserver.store import accounts, events
+from authserver.web.administering import typed
+from authserver.web.context import current_server, signed_in
+from authserver.web.event_rows import event_rows
+from authserver.web.navigation import NavEntry
+
+blueprint = Blueprint("activity", __name__)
+navigation = NavEntry(
+    "Activity", "activity.index", 30, "Your sign-ins, and what your apps have done.", "clock"
+)
+
+
+@blueprint.get("/activity")
+def index() -> str:
+    user_id = signed_in().user.id
+    with current_server().db.read() as tx:
+        filters = {name: typed(name) for name in ("client", "connection", "kind", "since", "until")}
+        page = events.search(tx, replace(read_filter(tx, **filters), user_id=user_id), typed("after"))
+        several_accounts = len(accounts.memberships_of(tx, user_id)) > 1
+    rows = event_rows(page, viewer_id=user_id)
+    return render_template(
+        "activity.html", page=rows, kinds=TITLES_BY_TOPIC, several_accounts=several_accounts
+    )

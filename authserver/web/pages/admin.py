@@ -1,0 +1,48 @@
+"""The way into administration, and an account's audit trail."""
+
+from flask import Blueprint, abort, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug import Response
+
+from authserver.admin.event_kinds import TITLES_BY_TOPIC
+from authserver.admin.trail import read_filter
+from authserver.store import events
+from authserver.web.administering import admin_page, administered, administering, typed
+from authserver.web.event_rows import event_rows
+from authserver.web.navigation import NavEntry
+
+blueprint = Blueprint("admin", __name__, url_prefix="/admin")
+navigation = NavEntry(
+    "Admin",
+    "admin.index",
+    50,
+    "Members, service clients, and what apps may do in your account.",
+    "sliders",
+    visible=lambda: bool(administered()),
+)
+
+
+@blueprint.get("")
+def index() -> ResponseReturnValue:
+    accounts = administered()
+    if not accounts:
+        abort(404)
+    if len(accounts) == 1:
+        return redirect(url_for("admin_members.index", account=accounts[0].name), 303)
+    return render_template("admin/accounts.html", accounts=accounts)
+
+
+@blueprint.get("/<account>")
+def overview(account: str) -> Response:
+    with administering(account) as desk:
+        return redirect(url_for("admin_members.index", account=desk.account.name), 303)
+
+
+@blueprint.get("/<account>/activity")
+def activity(account: str) -> str:
+    with administering(account) as desk:
+        filters = {name: typed(name) for name in ("user", "client", "connection", "kind", "since", "until")}
+        page = events.search(
+            desk.tx, read_filter(desk.tx, account_id=desk.account.id, **filters), typed("after")
+        )
+    return admin_page("activity", desk, page=event_rows(page), kinds=TITLES_BY_TOPIC)

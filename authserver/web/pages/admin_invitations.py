@@ -1,0 +1,38 @@
+"""An account's invitation links."""
+
+from flask import Blueprint, request
+from werkzeug import Response
+
+from authserver.admin.invitations import DEFAULT_DAYS, cancel_invitation, invite, stands
+from authserver.store import invitations
+from authserver.web.administering import admin_page, administering, done, typed
+from authserver.web.context import actor, current_server
+
+blueprint = Blueprint("admin_invitations", __name__, url_prefix="/admin/<account>/invitations")
+
+
+@blueprint.get("")
+def index(account: str, link: str | None = None) -> str:
+    with administering(account) as desk:
+        page = invitations.pending(desk.tx, desk.account.id, typed("after"))
+        void = {it.id for it in page.items if not stands(desk.tx, desk.catalogue, it)}
+    return admin_page("invitations", desk, page=page, void=void, link=link, days=DEFAULT_DAYS)
+
+
+@blueprint.post("")
+def add(account: str) -> str:
+    """No redirect: the link is in this reply and nowhere else."""
+    form = request.form
+    with administering(account, write=True) as desk:
+        days = form.get("days", DEFAULT_DAYS, type=int)
+        _, path = invite(
+            desk.tx, desk.catalogue, actor(), desk.account, form.get("role", ""), form.get("note", ""), days
+        )
+    return index(account, current_server().url(path))
+
+
+@blueprint.post("/<invitation_id>/cancel")
+def cancel(account: str, invitation_id: str) -> Response:
+    with administering(account, write=True) as desk:
+        cancel_invitation(desk.tx, actor(), desk.account, invitation_id)
+    return done("The invitation was cancelled.", ".index", desk)

@@ -1,0 +1,81 @@
+"""An account's service clients."""
+
+from flask import Blueprint, request
+from flask.typing import ResponseReturnValue
+from werkzeug import Response
+
+from authserver.admin import services
+from authserver.admin.clients import remove_client, rotate_secret
+from authserver.admin.scope_lists import read_scope_list
+from authserver.errors import NotFound, UserError
+from authserver.store import account_lists
+from authserver.web.administering import admin_page, administering, done, typed
+from authserver.web.context import actor, current_server
+
+blueprint = Blueprint("admin_services", __name__, url_prefix="/admin/<account>/services")
+
+
+@blueprint.get("")
+def index(account: str, error: str = "") -> str:
+    with administering(account) as desk:
+        page = account_lists.services(desk.tx, desk.account.id, typed("after"))
+    return admin_page("services", desk, page=page, error=error)
+
+
+@blueprint.post("")
+def add(account: str) -> ResponseReturnValue:
+    """No redirect: the secret is in this reply and nowhere else."""
+    name, role, scopes = (request.form.get(field, "") for field in ("name", "role", "scopes"))
+    try:
+        with administering(account, write=True) as desk:
+            wanted = read_scope_list(desk.catalogue, scopes)
+            client, secret = services.add_service(
+                desk.tx, desk.catalogue, actor(), desk.account, name, role, wanted
+            )
+    except UserError as error:
+        return index(account, str(error)), 400
+    return show(account, client.id, secret=secret)
+
+
+@blueprint.get("/<client_id>")
+def show(account: str, client_id: str, secret: str = "", error: str = "") -> str:
+    with administering(account) as desk:
+        service = services.find_service(desk.tx, desk.account, client_id)
+        fixed = services.is_operators(desk.tx, service.client)
+    token_url = current_server().url("/oauth2/token")
+    return admin_page(
+        "service", desk, service=service, fixed=fixed, secret=secret, error=error, token_url=token_url
+    )
+
+
+@blueprint.post("/<client_id>")
+def save(account: str, client_id: str) -> ResponseReturnValue:
+    try:
+        with administering(account, write=True) as desk:
+            tx, catalogue = desk.tx, desk.catalogue
+            client = services.own_service(tx, desk.account, client_id)
+            services.set_service_role(
+                tx, catalogue, actor(), desk.account, client, request.form.get("role", "")
+            )
+            scopes = read_scope_list(catalogue, request.form.get("scopes", ""))
+            services.set_service_scopes(tx, catalogue, actor(), client, scopes)
+    except NotFound:
+        raise
+    except UserError as error:
+        return show(account, client_id, error=str(error)), 400
+    return done("Saved.", ".show", desk, client_id=client.id)
+
+
+@blueprint.post("/<client_id>/rotate")
+def rotate(account: str, client_id: str) -> str:
+    with administering(account, write=True) as desk:
+        secret = rotate_secret(desk.tx, actor(), services.own_service(desk.tx, desk.account, client_id))
+    return show(account, client_id, secret=secret)
+
+
+@blueprint.post("/<client_id>/remove")
+def remove(account: str, client_id: str) -> Response:
+    with administering(account, write=True) as desk:
+        client = services.own_service(desk.tx, desk.account, client_id)
+        remove_client(desk.tx, actor(), client)
+    return done(f"{client.name} was removed.", ".index", desk)

@@ -1,0 +1,138 @@
+"""Connected apps: what a user has given, and taking it back."""
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug import Response
+
+from authserver.admin.connections import (
+    effective_now,
+    find_connection,
+    lower_connection,
+    removal_offer,
+    revoke_task,
+)
+from authserver.permissions.levels import split_scopes
+from authserver.store import accounts, connection_lists, connections
+from authserver.store.paging import PAGE_SIZE, Page
+from authserver.web.administering import typed
+from authserver.web.connection_view import view_of
+from authserver.web.context import actor, current_server, signed_in
+from authserver.web.editor import Editor
+from authserver.web.navigation import NavEntry
+from authserver.web.user_agents import short_agent
+
+blueprint = Blueprint("connections", __name__, url_prefix="/connections")
+blueprint.add_app_template_filter(short_agent)
+navigation = NavEntry(
+    "Connected apps", "connections.index", 10, "See what each app can do, and take any of it back.", "apps"
+)
+
+_APPS_ON_A_PAGE = 10
+_CONNECTIONS_OF_AN_APP = 5
+_TASKS_OF_A_CONNECTION = 3
+_REASON = "Revoked by its user"
+
+
+@blueprint.get("")
+def index() -> str:
+    """A page of apps with their newest connections, or with `app` a page of that app's connections."""
+    server, user_id, only = current_server(), signed_in().user.id, typed("app")
+    with server.db.read() as tx:
+        catalogue = server.catalogues.current(tx)
+        if only:
+            apps, after, limit = Page([only]), typed("after"), PAGE_SIZE
+        else:
+            apps = connection_lists.connected_clients(
+                tx, user_id=user_id, after=typed("after"), limit=_APPS_ON_A_PAGE
+            )
+            after, limit = None, _CONNECTIONS_OF_AN_APP
+        groups = [
+            connection_lists.live(tx, user_id=user_id, client_id=it, after=after, limit=limit)
+            for it in apps.items
+        ]
+        shown = [listed.connection for group in groups for listed in group.items]
+        effective = {it.id: effective_now(tx, catalogue, it) for it in shown}
+        tasks = {it.id: connection_lists.tasks(tx, it.id, limit=_TASKS_OF_A_CONNECTION + 1) for it in shown}
+        several_accounts = len(accounts.memberships_of(tx, user_id)) > 1
+    return render_template(
+        "connections/index.html",
+        groups=[group for group in groups if group.items],
+        next=groups[0].next if only else apps.next,
+        only=only,
+        catalogue=catalogue,
+        effective=effective,
+        tasks=tasks,
+        most_tasks=_TASKS_OF_A_CONNECTION,
+        several_accounts=several_accounts,
+    )
+
+
+@blueprint.get("/<connection_id>")
+def show(connection_id: str) -> str:
+    return _page(connection_id)
+
+
+@blueprint.post("/<connection_id>")
+def save(connection_id: str) -> ResponseReturnValue:
+    server, user_id = current_server(), signed_in().user.id
+    with server.db.write() as tx:
+        connection = find_connection(tx, connection_id, user_id=user_id).connection
+        editor = Editor.for_connection(removal_offer(tx, server.catalogues.current(tx), connection)).read(
+            request.form
+        )
+        if not editor.wants_redraw:
+            # A scope that was granted after the page was drawn had no box to tick.
+            choice = editor.choice.only(split_scopes(request.form.get("offered")))
+            lowered = lower_connection(tx, actor(), connection, choice)
+    if editor.wants_redraw:
+        return _page(connection_id, editor)
+    if lowered:
+        flash("Saved. The change holds from the app's next call.")
+    else:
+        flash("Nothing was changed.", "info")
+    return _to(connection.id)
+
+
+@blueprint.post("/<connection_id>/revoke")
+def revoke(connection_id: str) -> Response:
+    user_id = signed_in().user.id
+    with current_server().db.write() as tx:
+        found = find_connection(tx, connection_id, user_id=user_id)
+        connections.end(tx, actor(), _REASON, id=found.connection.id)
+    flash(f"Revoked. That connection of {found.client_name} has no access any more.")
+    return redirect(url_for(".index"), 303)
+
+
+@blueprint.post("/revoke")
+def revoke_app() -> Response:
+    user_id = signed_in().user.id
+    with current_server().db.write() as tx:
+        ended = connections.end(tx, actor(), _REASON, user_id=user_id, client_id=request.form.get("app", ""))
+    flash(f"Revoked {len(ended):,} connection{'' if len(ended) == 1 else 's'}.")
+    return redirect(url_for(".index"), 303)
+
+
+@blueprint.post("/<connection_id>/end-task")
+def end_task(connection_id: str) -> Response:
+    user_id = signed_in().user.id
+    with current_server().db.write() as tx:
+        connection = find_connection(tx, connection_id, user_id=user_id).connection
+        ended = revoke_task(tx, actor(), connection, request.form.get("task", ""))
+    flash("The task has ended." if ended else "The task had already ended.")
+    return _to(connection.id)
+
+
+def _to(connection_id: str) -> Response:
+    return redirect(url_for(".show", connection_id=connection_id), 303)
+
+
+def _page(connection_id: str, editor: Editor | None = None) -> str:
+    server, user_id = current_server(), signed_in().user.id
+    with server.db.read() as tx:
+        catalogue, listed = server.catalogues.current(tx), find_connection(tx, connection_id, user_id=user_id)
+        view = view_of(tx, catalogue, listed, user_id)
+        editor = editor or Editor.for_connection(removal_offer(tx, catalogue, listed.connection))
+        several_accounts = len(accounts.memberships_of(tx, user_id)) > 1
+    return render_template(
+        "connections/show.html", view=view, editor=editor, several_accounts=several_accounts
+    )
