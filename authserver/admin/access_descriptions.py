@@ -1,44 +1,16 @@
-"""Connections, events, invitations and policies as `--json` shows them. No secret is among the fields."""
+"""Tasks, members, invitations, services and apps as `--json` shows them. No secret is among the fields."""
 
-from dataclasses import asdict
 from typing import Any
 
 from authserver.oauth.task_limits import task_fields
 from authserver.store.access_tokens import AccessToken
 from authserver.store.account_lists import App, Member, ServiceClient
-from authserver.store.connection_lists import Listed
-from authserver.store.events import Event
 from authserver.store.invitations import Invitation
-
-
-def describe_connection(listed: Listed, now: int) -> dict[str, Any]:
-    connection = listed.connection
-    return {
-        "id": connection.id,
-        "live": connection.is_live(now),
-        "username": listed.username,
-        "account": listed.account,
-        "client_id": connection.client_id,
-        "flow": connection.flow,
-        "ip": connection.ip,
-        "user_agent": connection.user_agent,
-        "created_at": connection.created_at,
-        "last_used_at": listed.last_used_at,
-        "ends_at": connection.ended_at or connection.live_until,
-        "resources": sorted(connection.audience),
-        "allowed": sorted(connection.permissions.allowed),
-        "ask": sorted(connection.permissions.ask),
-        "declined": sorted(connection.permissions.declined),
-    }
 
 
 def describe_task(token: AccessToken) -> dict[str, Any]:
     fields = task_fields(token.task) if token.task else {}
     return {**fields, "scope": sorted(token.permissions.usable), "expires_at": token.expires_at}
-
-
-def describe_event(event: Event) -> dict[str, Any]:
-    return asdict(event)
 
 
 def describe_member(member: Member) -> dict[str, Any]:

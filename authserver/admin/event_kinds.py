@@ -31,6 +31,11 @@ TITLES_BY_TOPIC = {
         "password_changed": "Password changed",
         "password_reset_issued": "Password reset link issued",
         "password_reset": "Password reset",
+        "factor_added": "Second factor added",
+        "factor_removed": "Second factor removed",
+        "factors_reset": "Second factors reset",
+        "recovery_code_used": "Recovery code used",
+        "recovery_codes_renewed": "Recovery codes renewed",
     },
     "Members": {
         "member_added": "Member added",

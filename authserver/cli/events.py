@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from authserver.admin.access_descriptions import describe_event
+from authserver.admin.descriptions import describe_event
 from authserver.cli.output import cell, print_table, timestamp
 from authserver.store.events import Event
 
@@ -11,7 +11,7 @@ _FEW = 4
 
 
 def print_events(events: Iterable[Event]) -> None:
-    records = [describe_event(event) | {"detail": _brief(event)} for event in events]
+    records = [{**describe_event(event), "detail": _brief(event)} for event in events]
     print_table(records, ("at", "kind", "actor", "ip", "username", "account", "client_id", "detail"))
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from authserver.admin.connections import effective_now
+from authserver.oauth.evidence.unused import Use, use_of
 from authserver.permissions.catalogue import Catalogue, Scope
 from authserver.permissions.levels import Permissions, Scopes
 from authserver.store import connection_lists, events
@@ -20,6 +21,7 @@ class ConnectionView:
     catalogue: Catalogue
     live: bool
     effective: Permissions
+    use: Use | None
     tasks: list[AccessToken]
     more_tasks: bool
     recent: Page[EventRow]
@@ -50,6 +52,7 @@ def view_of(tx: Tx, catalogue: Catalogue, listed: Listed, viewer_id: str | None 
         catalogue=catalogue,
         live=live,
         effective=effective_now(tx, catalogue, connection),
+        use=use_of(tx, catalogue, connection),
         tasks=tasks[:PAGE_SIZE],
         more_tasks=len(tasks) > PAGE_SIZE,
         recent=event_rows(recent, viewer_id=viewer_id),

@@ -19,7 +19,7 @@ _LABELS = {
     "task_id": "Task",
 }
 _LOOKS = {
-    ("error", "alert"): ("replay", "sign_in_failed"),
+    ("error", "alert"): ("replay", "sign_in_failed", "recovery_code_used", "factors_reset"),
     ("warning", "ban"): ("refusal", "approval_denial", "app_blocked", "user_disabled", "client_disabled"),
     ("warning", "cross"): ("revocation", "token_revocation", "member_removed", "client_removed"),
     ("warning", "sliders"): ("trim", "app_capped"),
@@ -36,6 +36,7 @@ _LOOKS = {
 }
 _LOOK_OF = {kind: look for look, kinds in _LOOKS.items() for kind in kinds}
 _ACTORS = {"operator:cli": "the operator", "anonymous": "someone"}
+_IDS = ("task", "invitation", "request", "approval_id", "reported_by")
 _SUMMARY_LENGTH = 160
 
 
@@ -67,7 +68,7 @@ def _row(event: Event, viewer_id: str | None) -> EventRow:
         if isinstance(shown[key], list) and len(shown[key]) > 3
         else f"{label}: {text}"
         for key, (label, text) in facts.items()
-        if not (key in ("task", "invitation", "approval") or key.endswith("_at"))
+        if not (key in _IDS or key.endswith("_at"))
     ]
     summary = " · ".join(brief).removeprefix("Reason: ")
     tone, icon = _LOOK_OF.get(event.kind, ("neutral", "info"))

@@ -4,8 +4,8 @@ from itertools import islice
 
 import click
 
-from authserver.admin.access_descriptions import describe_event
 from authserver.admin.accounts import find_account
+from authserver.admin.descriptions import describe_event
 from authserver.admin.event_kinds import TITLES
 from authserver.admin.trail import read_filter
 from authserver.admin.users import find_user

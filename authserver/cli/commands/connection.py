@@ -1,9 +1,10 @@
 import click
 
 from authserver.admin import connections as admin
-from authserver.admin.access_descriptions import describe_connection, describe_task
+from authserver.admin.access_descriptions import describe_task
 from authserver.admin.accounts import find_account
 from authserver.admin.clients import find_client
+from authserver.admin.descriptions import describe_connection
 from authserver.admin.scope_lists import read_scope_list
 from authserver.admin.users import find_user
 from authserver.cli.operator import account_option, with_server
@@ -36,9 +37,9 @@ def list_(server: Server, account: str | None, user: str | None, client: str | N
                 tx, account_id=account_id, user_id=user_id, client_id=client_id, after=after, limit=1000
             )
         )
-        records = [describe_connection(it, tx.now) for it in found]
+        records = [describe_connection(it) for it in found]
     print_table(
-        records, ("id", "username", "account", "client_id", "ip", "created_at", "last_used_at"), as_json
+        records, ("grant_id", "username", "account", "client_id", "ip", "created_at", "last_used_at"), as_json
     )
 
 
@@ -51,10 +52,11 @@ def show(server: Server, connection_id: str, as_json: bool) -> None:
     with server.db.read() as tx:
         found = admin.find_connection(tx, connection_id)
         effective = admin.effective_now(tx, server.catalogues.current(tx), found.connection)
-        record = describe_connection(found, tx.now) | {"allowed_now": sorted(effective.allowed)}
-        running = connection_lists.tasks(tx, found.connection.id, limit=1000) if record["live"] else []
+        record = {**describe_connection(found), "allowed_now": sorted(effective.allowed)}
+        live = found.connection.is_live(tx.now)
+        running = connection_lists.tasks(tx, found.connection.id, limit=1000) if live else []
     tasks = [describe_task(token) for token in running]
-    print_record(record | {"tasks": tasks} if as_json else record | {"live": cell(record["live"])}, as_json)
+    print_record(record | ({"live": live, "tasks": tasks} if as_json else {"live": cell(live)}), as_json)
     if tasks and not as_json:
         click.echo()
         print_table(tasks, ("task", "task_id", "expires_at", "scope"))

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from authserver.admin.access_descriptions import describe_connection, describe_event
+from authserver.admin.descriptions import describe_connection, describe_event
 from authserver.admin.leaks import revoke_everything, revoke_leaked, secrets_in
 from authserver.cli.events import print_events
 from authserver.cli.operator import with_server, yes_option
@@ -15,7 +15,7 @@ from authserver.store.audit import OPERATOR
 
 _MAX_INPUT = 1024 * 1024
 _WHOSE = (
-    "id",
+    "grant_id",
     "username",
     "account",
     "client_id",
@@ -71,7 +71,7 @@ def _revoke_tokens(server: Server, tokens: list[str], as_json: bool) -> None:
             problems.append(_why_not(server, token))
         elif leak.found.connection.id not in seen:
             seen.add(leak.found.connection.id)
-            record = describe_connection(leak.found, server.clock())
+            record = dict(describe_connection(leak.found))
             records.append(
                 record | {"was_live": leak.was_live, "events": list(map(describe_event, leak.recent))}
             )
@@ -92,7 +92,7 @@ def _why_not(server: Server, token: str) -> str:
     with server.db.read() as tx:
         client_id = incidents.client_with_secret(tx, digest(token))
     if client_id:
-        return f"A client's secret is among them and still works. Run `authserver client rotate-secret {cell(client_id)}`."
+        return f"A client secret still works. Run `authserver client rotate-secret {cell(client_id)}`."
     return (
         f"{token[:10]}… is not known here: it is another server's, was mistyped, or expired and was deleted."
     )

@@ -11,6 +11,7 @@ from authserver.admin.connections import (
     removal_offer,
     revoke_task,
 )
+from authserver.oauth.evidence.unused import use_of
 from authserver.permissions.levels import split_scopes
 from authserver.store import accounts, connection_lists, connections
 from authserver.store.paging import PAGE_SIZE, Page
@@ -53,6 +54,7 @@ def index() -> str:
         shown = [listed.connection for group in groups for listed in group.items]
         effective = {it.id: effective_now(tx, catalogue, it) for it in shown}
         tasks = {it.id: connection_lists.tasks(tx, it.id, limit=_TASKS_OF_A_CONNECTION + 1) for it in shown}
+        uses = {it.id: use_of(tx, catalogue, it) for it in shown}
         several_accounts = len(accounts.memberships_of(tx, user_id)) > 1
     return render_template(
         "connections/index.html",
@@ -62,6 +64,7 @@ def index() -> str:
         catalogue=catalogue,
         effective=effective,
         tasks=tasks,
+        uses=uses,
         most_tasks=_TASKS_OF_A_CONNECTION,
         several_accounts=several_accounts,
     )

@@ -13,9 +13,10 @@ from authserver.identity.passwords import hash_password
 from authserver.store import accounts, counters
 from authserver.store.audit import Actor
 from authserver.store.users import User
-from authserver.web.access import finish_sign_in, login_url, public
+from authserver.web.access import login_url, public
 from authserver.web.context import client_ip, current_server, current_session, signed_in
 from authserver.web.password_forms import NewPasswordForm, require_passwords
+from authserver.web.signing_in import finish_sign_in
 
 blueprint = Blueprint("invitation", __name__, url_prefix="/invitation")
 

@@ -9,9 +9,10 @@ from authserver.admin.password_changes import change_password, reset_password, u
 from authserver.errors import NotFound
 from authserver.identity.passwords import WrongCredentials, check_password, hash_password
 from authserver.store import users
-from authserver.web.access import finish_sign_in, public
+from authserver.web.access import public
 from authserver.web.context import client_ip, current_server, signed_in
 from authserver.web.password_forms import NewPasswordForm, require_passwords
+from authserver.web.signing_in import current_visitor, finish_sign_in
 
 blueprint = Blueprint("password", __name__, url_prefix="/password")
 blueprint.before_request(require_passwords)
@@ -29,7 +30,9 @@ def change() -> ResponseReturnValue:
             raise NotFound("You sign in through another site, so you have no password here.")
     if form.validate_on_submit():
         try:
-            check_password(server, session.user.username, form.current.data, client_ip())
+            check_password(
+                server, session.user.username, form.current.data, client_ip(), current_visitor().secret
+            )
         except WrongCredentials:
             form.current.errors.append("That is not your current password.")
         else:
