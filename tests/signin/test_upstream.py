@@ -53,7 +53,10 @@ class Provider:
         threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
 
     def token(self):
-        assert request.authorization.password == "s3cret"
+        self.secret_sent = (
+            request.authorization and request.authorization.password,
+            request.form.get("client_secret"),
+        )
         assert create_s256_code_challenge(request.form["code_verifier"]) == self.asked["code_challenge"]
         id_token = jwt.encode({"alg": "ES256", "kid": "1"}, self.claims, self.signs_with)
         return self.token_reply or {"access_token": "a", "token_type": "Bearer", "id_token": id_token}
@@ -208,6 +211,24 @@ def test_signing_in_again_needs_the_providers_word_that_it_happened(site, provid
     assert (provider.asked["prompt"], provider.asked["max_age"]) == ("login", "0")
     assert person.session.authenticated_at == long_ago
     assert sign_in(person).session.authenticated_at == site.clock()
+
+
+@pytest.mark.parametrize(
+    ("lines", "sent"),
+    [
+        ('client_secret = "s3cret"', ("s3cret", None)),
+        ('client_secret = "s3cret"\nclient_auth = "client_secret_post"', (None, "s3cret")),
+        ("", (None, None)),
+    ],
+)
+def test_each_kind_of_client_works_with_a_provider_that_sends_no_auth_time(make_site, provider, lines, sent):
+    settings = SETTINGS.replace('client_secret = "s3cret"', f"{lines}\nrequire_auth_time = false")
+    person = Person(
+        site := named_site(make_site, settings=settings.format(name="okta", issuer=provider.issuer))
+    )
+    for age in (601, 0):  # the second time is signing in again
+        person.get(provider.authorize(person, auth_time=None))
+        assert (person.session.authenticated_at, provider.secret_sent) == (site.clock() - age, sent)
 
 
 def test_a_role_that_requires_a_second_factor_gets_one(sign_in):
