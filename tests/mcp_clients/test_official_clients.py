@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from authserver.store import clients, connections
-from authserver.store.audit import OPERATOR
+from authserver.store import clients
 from tests.mcp_clients.programs import running
 from tests.support.browser import button, permission, sign_in, ticked
 from tests.support.loopback import free_port, node_path
@@ -42,7 +41,7 @@ def decide(page, decision):
 @pytest.mark.parametrize("sdk", ["Python", "TypeScript"])
 def test_a_client_reads_steps_up_to_write_and_fails_after_revocation(auth, mcp_url, host, page, sdk, origin):
     key = f"{sdk}-{origin}".lower()
-    user = auth.add_user(key)
+    auth.add_user(key)
     callbacks = ["http://127.0.0.1/callback", "http://127.0.0.1/cimd/callback"]
     document = host.document(client_name=f"{sdk} SDK", redirect_uris=callbacks)
     with running([*command_for(sdk), mcp_url, *[document] * (origin == "metadata_document")]) as client:
@@ -61,14 +60,16 @@ def test_a_client_reads_steps_up_to_write_and_fails_after_revocation(auth, mcp_u
         assert next_event(client) == {"text": f"{key} set {key}"}
         assert call(client, "read_key", key=key) == {"text": "red"}
 
-        with auth.server.db.write() as tx:
-            (app,) = [it for it in clients.listed(tx) if (it.name, it.origin) == (f"{sdk} SDK", origin)]
-            connections.end(tx, OPERATOR, "Revoked", user_id=user.id, client_id=app.id)
+        page.goto(f"{auth.issuer}/connections")
+        page.once("dialog", lambda question: question.accept())
+        button(page, "Revoke all").click()
+        expect(page.get_by_text("No connected apps")).to_be_visible()
         # Neither its access token nor its refresh token works, so all that it can do is ask again.
         page.goto(call(client, "read_key", key=key)["open"])
         decide(page, "Cancel")
         assert "access_denied" in next_event(client)["error"]
-    assert len(host.hits) == (origin == "metadata_document")
+    with auth.server.db.read() as tx:
+        assert [(it.name, it.origin) for it in clients.listed(tx)].count((f"{sdk} SDK", origin)) == 1
 
 
 def test_the_mcp_conformance_smoke_test_passes(auth, mcp_url, page):

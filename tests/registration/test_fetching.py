@@ -12,7 +12,8 @@ from authserver.errors import RateLimited, Unavailable
 from authserver.oauth.authorization import Refusal
 from authserver.oauth.registration import fetching, renewal
 from authserver.oauth.registration.addresses import is_public
-from authserver.oauth.registration.fetching import FetchFailed, fetch, lifetime_of
+from authserver.oauth.registration.fetching import FetchFailed, lifetime_of
+from authserver.serving.runner import THREADS
 from tests.registration.apps import ask, open_site
 from tests.support.loopback import free_port, wait_until
 
@@ -22,6 +23,12 @@ NOT_PUBLIC = """
     :: ::1 ::7f00:1 ::ffff:127.0.0.1 64:ff9b::a00:1 64:ff9b:1::1 2001::1 2001:db8::1 2002:7f00:1::
     fc00::1 fd00:ec2::254 fe80::1%1 fec0::1 ff0e::1
 """
+
+
+def fetch(url):
+    """On a thread of its own, as in the server: Playwright leaves an event loop running on this one."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(fetching.fetch, url).result()
 
 
 def test_only_public_addresses_are_admitted():
@@ -150,14 +157,14 @@ def outcome(site, client_id, ip="127.0.0.1"):
         return None
 
 
-def test_slow_documents_hold_two_requests_at_most_and_cannot_bar_an_honest_app(shared_site, host, stall):
+def test_slow_documents_hold_few_requests_and_cannot_bar_an_honest_app(shared_site, host, stall):
     with ThreadPoolExecutor(8) as threads:
         slow = [threads.submit(outcome, shared_site, stall(f"/{n}"), f"192.0.2.{n}") for n in range(8)]
         wait_until(lambda: sum(it.done() for it in slow) == 8 - renewal.MAX_WAITING, "the others' refusal")
         honest = host.document()
         assert wait_until(lambda: outcome(shared_site, honest), "the honest app") == honest
         stall.release.set()
-        assert sum(it.result() is not None for it in slow) == renewal.MAX_WAITING
+        assert sum(it.result() is not None for it in slow) == renewal.MAX_WAITING <= THREADS // 2
 
 
 def test_one_address_has_few_fetches_at_once_and_requests_share_one(shared_site, host, stall, monkeypatch):

@@ -1,6 +1,6 @@
-"""Renews stored copies of strangers' documents, without letting slow ones take a worker's few threads.
+"""Renews stored copies of strangers' documents, without letting slow ones take a worker's threads.
 
-A fetch runs on a thread of its own and stores what it gets. Only two requests at a time wait for one. The
+A fetch runs on a thread of its own and stores what it gets. Only a few requests at once wait for one. The
 others are told to retry, and by then the copy is there: slow strangers can delay an honest app, not bar it.
 """
 
@@ -14,7 +14,7 @@ from authserver.oauth.registration import fetching
 from authserver.server import Server
 from authserver.store import counters
 
-MAX_WAITING = 2
+MAX_WAITING = 4
 MAX_FETCHES = 32
 MAX_FETCHES_FOR_AN_ADDRESS = 4
 GRACE = 60
