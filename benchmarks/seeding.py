@@ -91,13 +91,14 @@ def add_logins(
     ] * refreshable
     inserts = {name: Statement(insert(all_tables().tables[name])) for name in tables}
     logins, access_tokens, refresh_tokens = _logins(site, count, names, trimmed, age), [], []
-    while batch := list(islice(logins, 20_000)):
+    while batch := list(islice(logins, 1000)):
         access_tokens += [login[0] for login in batch]
         refresh_tokens += [login[1] for login in batch]
         with site.server.db.write(durable=False) as tx:
             for name, statement in inserts.items():
-                sql, _ = statement.compiled(tx.dialect)
-                tx.cursor.executemany(sql, [rows[name] for _, _, rows in batch if name in rows])
+                for _, _, rows in batch:
+                    if name in rows:
+                        tx.queue(statement, rows[name])
     with site.server.db.read() as tx:
         tx.cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)" if site.server.db.is_sqlite else "VACUUM ANALYZE")
     site.server.db.close()

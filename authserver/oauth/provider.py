@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from functools import cached_property
 from typing import Any
 
 from authlib.oauth2.rfc6749 import AuthorizationServer, ClientMixin, OAuth2Request
@@ -51,12 +50,14 @@ class Request(OAuth2Request[OAuthClient, Any]):
     """As a context manager it is one transaction, begun at first use and rolled back on any error."""
 
     def __init__(self, call: Call, params: Params) -> None:
-        super().__init__("POST", call.server.settings.issuer)
+        # Authlib uses the URI only to demand https, which the settings have done once for all requests.
+        super().__init__("POST", "https://issuer")
         self.call = call
         self.server = call.server
         self.params = params
         self.payload = BasicOAuth2Payload(params)
         self._stack = ExitStack()
+        self._tx: Tx | None = None
 
     @property
     def form(self) -> Mapping[str, str]:
@@ -71,9 +72,12 @@ class Request(OAuth2Request[OAuthClient, Any]):
     def actor(self) -> Actor:
         return Actor.client(self.app.id, self.call.ip)
 
-    @cached_property
+    @property
     def tx(self) -> Tx:
-        return self._stack.enter_context(self.server.db.write())
+        # Not cached_property: before Python 3.12 it holds one lock for all instances.
+        if self._tx is None:
+            self._tx = self._stack.enter_context(self.server.db.write())
+        return self._tx
 
     def __enter__(self) -> "Request":
         return self

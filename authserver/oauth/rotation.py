@@ -65,7 +65,8 @@ def rotate(request: Request, token: str, found: RefreshToken) -> str:
     until = live_until(server, found.connection, tx.now)
     if until != found.connection.live_until:
         connections.keep_alive(tx, found.connection.id, until)
-    if found.used_at is None and refresh_tokens.spend(tx, found.digest):
+    if found.used_at is None:
+        refresh_tokens.spend(tx, found.digest)
         head = spell_secret(Prefix.REFRESH_TOKEN, server.keyring.mac(_PURPOSE, chain_id + token))
         refresh_tokens.add(tx, digest(head), chain_id, found.generation + 1)
         return head

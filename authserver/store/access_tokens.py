@@ -167,7 +167,7 @@ def token_values(token: AccessToken) -> dict[str, Any]:
 
 
 def add(tx: Tx, token: AccessToken) -> None:
-    tx.run(_ADD, token_values(token))
+    tx.queue(_ADD, token_values(token))
 
 
 def token_from(row: Sequence[Any]) -> AccessToken:

@@ -51,7 +51,7 @@ def record(
 ) -> None:
     """`user_id` is whom it concerns. `detail` is JSON values and sets, and never a secret."""
     plain = {key: sorted(value) if isinstance(value, Set) else value for key, value in detail.items()}
-    tx.run(
+    tx.queue(
         _RECORD,
         {
             "at": tx.now,

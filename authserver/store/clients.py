@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, select, update
@@ -84,6 +85,11 @@ _GET = Statement(select(clients).where(clients.c.id == bindparam("id")))
 
 def client_from(row: Sequence[Any]) -> Client:
     """From a row of all the table's columns."""
+    return _parsed(tuple(row))
+
+
+@lru_cache(maxsize=128)
+def _parsed(row: tuple[Any, ...]) -> Client:
     values = dict(zip(_NAMES, row, strict=True))
     return Client(
         **{name: values[name] for name in _PLAIN},

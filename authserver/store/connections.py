@@ -107,7 +107,7 @@ def save(tx: Tx, connection: Connection) -> None:
 
 
 def keep_alive(tx: Tx, connection_id: str, until: int) -> None:
-    tx.run(_KEEP_ALIVE, {"connection": connection_id, "until": until})
+    tx.queue(_KEEP_ALIVE, {"connection": connection_id, "until": until})
 
 
 def record(tx: Tx, kind: str, actor: Actor, connection: Connection, **detail: object) -> None:

@@ -11,22 +11,36 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from authserver.clock import Clock
 from authserver.errors import Conflict, Unavailable
+from authserver.store.drivers import Driver
+from authserver.store.drivers.sqlite import SqliteDriver
 from authserver.store.engines import LOCK_WAIT_SECONDS, make_engine
-from authserver.store.statement import Statement
 
 log = logging.getLogger(__name__)
 
 
 class Tx:
-    """One connection, lent to one thread by `Database.read` or `Database.write`."""
+    """One connection, lent to one thread by `Database.read` or `Database.write`.
 
-    def __init__(self, database: "Database", connection: Connection) -> None:
-        self.database = database
-        self.connection = connection
+    `execute`, `first` and `all` take SQLAlchemy clauses. `run`, `fetch` and `queue` take a `Statement`.
+    """
+
+    def __init__(self, connection: Connection) -> None:
         self.dialect = connection.dialect
         self.now = 0
         self.in_transaction = False
-        self.cursor: Any = connection.connection.cursor()
+        self._connection = connection
+        self.driver = driver = _driver_for(connection)
+        self.run, self.fetch, self.queue = driver.run, driver.fetch, driver.queue
+
+    @property
+    def connection(self) -> Connection:
+        self.driver.flush()
+        return self._connection
+
+    @property
+    def cursor(self) -> Any:
+        """For SQL that SQLAlchemy cannot spell."""
+        return self.connection.connection.cursor()
 
     def execute(self, clause: Executable, values: Any = None) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(clause, values)
@@ -38,24 +52,28 @@ class Tx:
     def all(self, clause: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
         return self.connection.execute(clause).all()
 
-    def run(self, statement: Statement, values: dict[str, Any]) -> int:
-        """Run a compiled statement, and return how many rows it changed."""
-        sql, literals = statement.compiled(self.dialect)
-        self.cursor.execute(sql, literals | values if literals else values)
-        changed: int = self.cursor.rowcount
-        return changed
-
-    def fetch(self, statement: Statement, values: dict[str, Any]) -> tuple[Any, ...] | None:
-        """The first row of a compiled statement."""
-        self.run(statement, values)
-        rows = self.cursor.fetchall()
-        return rows[0] if rows else None
-
     def commit(self) -> None:
         """Keep what was written so far, although the request is about to fail."""
         if self.in_transaction:
-            self.cursor.execute("COMMIT")
+            self.driver.commit()
             self.in_transaction = False
+
+    def close(self) -> None:
+        try:
+            self.driver.close()
+        finally:
+            self._connection.invalidate()
+            self._connection.close()
+
+
+def _driver_for(connection: Connection) -> Driver:
+    raw: Any = connection.connection.driver_connection
+    if connection.dialect.name == "sqlite":
+        return SqliteDriver(raw)
+    # Imported here, because psycopg is 15 MB that a server on SQLite does not need.
+    from authserver.store.drivers.postgresql import PostgresDriver
+
+    return PostgresDriver(raw)
 
 
 class Database:
@@ -64,7 +82,7 @@ class Database:
         self.clock = clock
         self.engine = make_engine(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
-        self._driver = self.engine.dialect.loaded_dbapi
+        self._dbapi = self.engine.dialect.loaded_dbapi
         # A list is pool enough: the server's threads bound its size, and a checkout costs no lock.
         self._idle: list[Tx] = []
         # SQLite's own wait for its write lock sleeps in growing steps, so writers queue here first.
@@ -78,12 +96,8 @@ class Database:
     def write(self, *, durable: bool = True) -> Iterator[Tx]:
         """One transaction. `durable=False` skips the wait for the disk, for counts that may be lost."""
         with self._turn_to_write(), self.read() as tx:
-            if self.is_sqlite:
-                tx.cursor.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            tx.cursor.execute("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            tx.driver.begin(durable=durable)
             tx.in_transaction = True
-            if not (durable or self.is_sqlite):
-                tx.cursor.execute("SET LOCAL synchronous_commit = off")
             tx.now = self.clock()
             yield tx
             tx.commit()
@@ -111,16 +125,16 @@ class Database:
             tx = self._idle.pop()
         except IndexError:
             try:
-                tx = Tx(self, self.engine.connect())
-            except (DBAPIError, self._driver.Error) as error:
+                tx = Tx(self.engine.connect())
+            except (DBAPIError, self._dbapi.Error) as error:
                 raise self._fault(error) from error
         tx.now = self.clock()
         return tx
 
     def _give_back(self, tx: Tx, error: BaseException | None) -> None:
         cause = error.orig if isinstance(error, DBAPIError) else error
-        clash = isinstance(cause, self._driver.IntegrityError)
-        if isinstance(cause, self._driver.Error) and not clash:
+        clash = isinstance(cause, self._dbapi.IntegrityError)
+        if isinstance(cause, self._dbapi.Error) and not clash:
             self._discard(tx)
             # After a restart of PostgreSQL the idle connections are dead too.
             self.close()
@@ -128,18 +142,16 @@ class Database:
         try:
             if tx.in_transaction:
                 tx.in_transaction = False
-                tx.cursor.execute("ROLLBACK")
+                tx.driver.rollback()
             self._idle.append(tx)
-        except self._driver.Error:
+        except self._dbapi.Error:
             self._discard(tx)
         if clash:
             raise Conflict("Something else changed the same record just now. Try again.") from error
 
     def _discard(self, tx: Tx) -> None:
-        with suppress(SQLAlchemyError, self._driver.Error):
-            tx.cursor.close()
-        with suppress(SQLAlchemyError, self._driver.Error):
-            tx.connection.close()
+        with suppress(SQLAlchemyError, self._dbapi.Error):
+            tx.close()
 
     def _fault(self, error: BaseException) -> Unavailable:
         cause = error.orig if isinstance(error, DBAPIError) else error

@@ -38,7 +38,7 @@ def make_engine(url: URL) -> Engine:
     }
     if url.drivername == "sqlite":
         arguments = {"timeout": LOCK_WAIT_SECONDS, "check_same_thread": False, "cached_statements": 256}
-        engine = create_engine(url, paramstyle="named", connect_args=arguments, **options)
+        engine = create_engine(url, connect_args=arguments, **options)
         setup = ["PRAGMA foreign_keys = ON", "PRAGMA synchronous = FULL"]
     else:
         engine = create_engine(url, **options)

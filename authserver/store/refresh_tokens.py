@@ -62,7 +62,7 @@ _LOCK = Statement(
     )
     .select_from(with_standing(refresh_tokens.join(chains).join(connections)))
     .where(refresh_tokens.c.digest == bindparam("digest"), IN_GOOD_STANDING)
-    .with_for_update(of=connections, key_share=True)
+    .with_for_update(of=(connections, refresh_tokens), key_share=True)
 )
 _SPEND = Statement(
     update(refresh_tokens)
@@ -73,7 +73,7 @@ _ADD = Statement(insert(refresh_tokens))
 
 
 def lock(tx: Tx, digest: bytes) -> RefreshToken | None:
-    """A token of a live connection, spent or not, with that connection locked."""
+    """A token of a live connection, spent or not, locked together with that connection."""
     row = tx.fetch(_LOCK, {"digest": digest, "now": tx.now})
     if row is None:
         return None
@@ -97,13 +97,13 @@ def connection_id_of(tx: Tx, digest: bytes) -> str | None:
     return tx.execute(query.where(refresh_tokens.c.digest == digest)).scalar()
 
 
-def spend(tx: Tx, digest: bytes) -> bool:
-    """True for exactly one caller."""
-    return tx.run(_SPEND, {"spent": digest, "now": tx.now}) == 1
+def spend(tx: Tx, digest: bytes) -> None:
+    """For a token that this transaction has locked."""
+    tx.queue(_SPEND, {"spent": digest, "now": tx.now})
 
 
 def add(tx: Tx, digest: bytes, chain_id: str, generation: int) -> None:
-    tx.run(_ADD, {"digest": digest, "chain_id": chain_id, "generation": generation, "used_at": None})
+    tx.queue(_ADD, {"digest": digest, "chain_id": chain_id, "generation": generation, "used_at": None})
 
 
 def later_digests(tx: Tx, chain_id: str, generation: int) -> list[bytes]:

@@ -166,7 +166,7 @@ def code(tx: Tx, digest: bytes) -> Code | None:
 
 
 def note_poll(tx: Tx, digest: bytes) -> None:
-    tx.run(_POLLED, {"code": digest, "now": tx.now})
+    tx.queue(_POLLED, {"code": digest, "now": tx.now})
 
 
 def redeem(tx: Tx, code: Code) -> bool:

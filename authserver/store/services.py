@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, select
 
 from authserver.permissions.levels import Permissions
 from authserver.store.catalogues import CURRENT_VERSION
-from authserver.store.clients import Client
+from authserver.store.clients import Client, client_from
 from authserver.store.database import Tx
 from authserver.store.encoding import load_permissions, load_set
 from authserver.store.standing import (
@@ -30,31 +30,38 @@ class ServiceConnection(NamedTuple):
     standing: Standing | None
 
 
-_NEWEST = Statement(
-    select(
-        connections.c.id,
-        connections.c.live_until,
-        CURRENT_VERSION,
-        connections.c.permissions,
-        connections.c.audience,
-        *STANDING_COLUMNS,
-    )
-    .select_from(with_standing(connections))
-    .where(connections.c.user_id == bindparam("user"), connections.c.client_id == bindparam("client"))
-    # A secret that was replaced a moment ago must not buy a token under its successor's connection.
-    .where(IN_GOOD_STANDING, clients.c.secret_digest == bindparam("secret"))
-    .order_by(connections.c.created_at.desc())
+_own, _service = connections.alias("own"), clients.alias("service")
+_user_id = select(_service.c.service_user_id).where(_service.c.id == bindparam("client")).scalar_subquery()
+_newest = (
+    select(_own.c.id)
+    .where(_own.c.user_id == _user_id, _own.c.client_id == bindparam("client"), _own.c.ended_at.is_(None))
+    .order_by(_own.c.created_at.desc())
     .limit(1)
+    .scalar_subquery()
+)
+_COLUMNS = (
+    connections.c.id,
+    connections.c.live_until,
+    CURRENT_VERSION,
+    connections.c.permissions,
+    connections.c.audience,
+)
+_CLIENT_AT = len(_COLUMNS) + len(STANDING_COLUMNS)
+_FIND = Statement(
+    select(*_COLUMNS, *STANDING_COLUMNS, *(column.label(f"client_{column.name}_") for column in clients.c))
+    .select_from(with_standing(connections))
+    .where(connections.c.id == _newest, IN_GOOD_STANDING)
 )
 
 
-def newest_connection(tx: Tx, client: Client) -> ServiceConnection | None:
-    secret = client.credentials.secret_digest
-    row = tx.fetch(
-        _NEWEST, {"user": client.service_user_id, "client": client.id, "secret": secret, "now": tx.now}
-    )
+def find(tx: Tx, client_id: str) -> tuple[Client, ServiceConnection] | None:
+    """A service and its newest connection, if that is live.
+
+    One snapshot, so a secret that was replaced a moment ago cannot meet its successor's connection.
+    """
+    row = tx.fetch(_FIND, {"client": client_id, "now": tx.now})
     if row is None:
         return None
-    return ServiceConnection(
-        row[0], row[1], row[2], load_permissions(row[3]), load_set(row[4]), standing_from(*row[5:])
-    )
+    standing = standing_from(*row[len(_COLUMNS) : _CLIENT_AT])
+    found = ServiceConnection(row[0], row[1], row[2], load_permissions(row[3]), load_set(row[4]), standing)
+    return client_from(row[_CLIENT_AT:]), found

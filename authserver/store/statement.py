@@ -1,6 +1,5 @@
 """Statements for the hot paths: built with SQLAlchemy, compiled once, and run on the driver."""
 
-from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import ClauseElement, Dialect, Table
@@ -11,23 +10,25 @@ Upsert = postgresql.Insert | sqlite.Insert
 
 
 class Statement:
-    """SQLAlchemy's execution costs several times an indexed lookup. Rows come back as plain tuples."""
+    """SQLAlchemy's execution costs several times an indexed lookup. Make these at import, never per call."""
 
-    def __init__(self, clause: ClauseElement | Callable[[Dialect], ClauseElement]) -> None:
+    def __init__(self, clause: ClauseElement) -> None:
         self._clause = clause
-        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._compiled: dict[Dialect, tuple[str, list[str], dict[str, Any]]] = {}
 
-    def compiled(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:
-        """The SQL, and the values of the literals in it."""
-        if dialect.name not in self._compiled:
-            clause = self._clause if isinstance(self._clause, ClauseElement) else self._clause(dialect)
-            compiled = clause.compile(dialect=dialect)
-            assert isinstance(compiled, SQLCompiler)
-            literals = {
-                name: bind.value for bind, name in compiled.bind_names.items() if bind.value is not None
-            }
-            self._compiled[dialect.name] = (str(compiled), literals)
-        return self._compiled[dialect.name]
+    def bound(self, dialect: Dialect, values: dict[str, Any]) -> tuple[str, list[Any]]:
+        """The SQL and its arguments, for a dialect that takes them by position."""
+        sql, names, literals = self._compiled.get(dialect) or self._compile(dialect)
+        if literals:
+            values = literals | values
+        return sql, [values[name] for name in names]
+
+    def _compile(self, dialect: Dialect) -> tuple[str, list[str], dict[str, Any]]:
+        compiled = self._clause.compile(dialect=dialect)
+        assert isinstance(compiled, SQLCompiler)
+        literals = {name: bind.value for bind, name in compiled.bind_names.items() if bind.value is not None}
+        self._compiled[dialect] = str(compiled), compiled.positiontup or [], literals
+        return self._compiled[dialect]
 
 
 def upsert(dialect: Dialect, table: Table) -> Upsert:

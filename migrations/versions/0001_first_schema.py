@@ -708,5 +708,5 @@ def upgrade() -> None:
         op.f("ix_refresh_tokens_chain_id_generation"),
         "refresh_tokens",
         ["chain_id", "generation"],
-        unique=False,
+        unique=True,
     )

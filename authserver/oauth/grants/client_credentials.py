@@ -15,6 +15,7 @@ from authserver.permissions.effective import client_ceiling
 from authserver.permissions.levels import Permissions
 from authserver.secret import new_id
 from authserver.store import accounts, clients, connections, services, standing
+from authserver.store.clients import Client
 from authserver.store.connections import Connection, Flow
 from authserver.store.services import ServiceConnection
 
@@ -22,23 +23,38 @@ from authserver.store.services import ServiceConnection
 class ClientCredentialsGrant(grants.ClientCredentialsGrant[OAuthClient, Any]):
     request: Request
 
-    def create_token_response(self) -> JsonResponse:
+    found: ServiceConnection | None = None
+
+    def authenticate_token_endpoint_client(self) -> OAuthClient:
+        """A service that has a connection is found together with it, in one query."""
         request = self.request
+        presented = client_auth.presented_by(request.call, request.params)
+        with request.server.db.read() as tx:
+            known = services.find(tx, presented.client_id)
+            if known is not None:
+                client_auth.verify(presented, known[0].credentials, tx.now)
+                self.found = known[1]
+                return OAuthClient(known[0])
+        return super().authenticate_token_endpoint_client()
+
+    def create_token_response(self) -> JsonResponse:
+        request, found = self.request, self.found
         server, tx = request.server, request.tx
-        found = services.newest_connection(tx, request.app)
-        catalogue = (
-            server.catalogues.version(tx, found.catalogue_version) if found else server.catalogues.current(tx)
-        )
+        catalogues = server.catalogues
+        catalogue = catalogues.version(tx, found.catalogue_version) if found else catalogues.current(tx)
         asked = read_asked(catalogue, request.app, request.params)
         audience = frozenset(resource.uri for resource in asked.resources)
         wanted = catalogue.with_implied(asked.scopes)
-        if not (
-            found
-            and wanted <= found.permissions.allowed
-            and audience <= found.audience
-            and found.live_until > tx.now + server.settings.lifetimes.access_token
-        ):
-            found = _connect(request, catalogue)
+        until = tx.now + server.settings.lifetimes.access_token
+
+        def serves(it: ServiceConnection) -> bool:
+            return wanted <= it.permissions.allowed and audience <= it.audience and it.live_until > until
+
+        if not (found and serves(found)):
+            client = _locked_client(request)
+            # Parallel first requests take turns at that lock, and share the connection of the first.
+            known = services.find(tx, client.id)
+            found = known[1] if known and serves(known[1]) else _connect(request, client, catalogue)
         if found is None or found.standing is None:
             raise UnauthorizedClientError("This service is blocked, or is no longer a member of its account.")
         source = Source(
@@ -54,13 +70,21 @@ class ClientCredentialsGrant(grants.ClientCredentialsGrant[OAuthClient, Any]):
         return JsonResponse(issue(request, source))
 
 
-def _connect(request: Request, catalogue: Catalogue) -> ServiceConnection | None:
+def _locked_client(request: Request) -> Client:
+    """Checked again, because its secret may have been replaced since it authenticated."""
+    client = clients.lock(request.tx, request.app.id)
+    if client is None:
+        raise client_auth.refused()
+    client_auth.verify(
+        client_auth.presented_by(request.call, request.params), client.credentials, request.tx.now
+    )
+    return client
+
+
+def _connect(request: Request, client: Client, catalogue: Catalogue) -> ServiceConnection | None:
     """A connection with all that the client may have. Its tokens are as narrow as each request."""
     tx = request.tx
-    client = clients.lock(tx, request.app.id)
-    if client is None or client.service_user_id is None:
-        return None
-    client_auth.verify(client_auth.presented_by(request.call, request.params), client.credentials, tx.now)
+    assert client.service_user_id is not None
     memberships = accounts.memberships_of(tx, client.service_user_id)
     if not memberships:
         return None

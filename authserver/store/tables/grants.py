@@ -91,7 +91,8 @@ refresh_tokens = Table(
     owner("chain_id", "chains"),
     Column("generation", BigInteger, nullable=False),
     moment("used_at", nullable=True),
-    Index(None, "chain_id", "generation"),
+    # So a chain cannot fork, whatever the code does.
+    Index(None, "chain_id", "generation", unique=True),
 )
 
 access_tokens = Table(

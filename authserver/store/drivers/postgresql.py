@@ -1,0 +1,115 @@
+"""PostgreSQL through psycopg's libpq layer: prepared statements, several to a round trip.
+
+psycopg's cursor costs more than twice the time of this, and sends BEGIN and COMMIT on trips of their own.
+"""
+
+import selectors
+from collections.abc import Sequence
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.errors import error_from_result
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGresult
+from sqlalchemy import text
+from sqlalchemy.dialects.postgresql import psycopg as dialects
+
+from authserver.store.drivers import Values
+from authserver.store.engines import LOCK_WAIT_SECONDS
+from authserver.store.statement import Statement
+
+_DIALECT = dialects.dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
+_SILENCE_SECONDS = LOCK_WAIT_SECONDS + 1
+_BEGIN, _COMMIT = Statement(text("BEGIN")), Statement(text("COMMIT"))
+_DO_NOT_WAIT_FOR_THE_DISK = Statement(text("SET LOCAL synchronous_commit = off"))
+_FAILED = ExecStatus.FATAL_ERROR.value
+_END_OF_TRIP = ExecStatus.PIPELINE_SYNC.value
+
+
+class PostgresDriver:
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        # psycopg would clear its own prepared statements with DEALLOCATE ALL, and these with them.
+        connection.prepare_threshold = None
+        self._libpq = connection.pgconn
+        self._transformer = Transformer(connection)
+        self._names: dict[Statement, bytes] = {}
+        self._waiting: list[tuple[bytes, Sequence[Buffer | None]]] = []
+        self._socket = selectors.DefaultSelector()
+        self._socket.register(self._libpq.socket, selectors.EVENT_READ)
+
+    def begin(self, *, durable: bool) -> None:
+        self.queue(_BEGIN, {})
+        if not durable:
+            self.queue(_DO_NOT_WAIT_FOR_THE_DISK, {})
+
+    def commit(self) -> None:
+        # The COMMIT of a transaction that has failed is no error to PostgreSQL: it rolls back and says so.
+        if self._result_of(_COMMIT, {}).command_status != b"COMMIT":
+            raise psycopg.InternalError("the transaction had failed before its commit")
+
+    def rollback(self) -> None:
+        self._waiting.clear()
+        if self._libpq.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+            self._libpq.exec_(b"ROLLBACK")
+
+    def run(self, statement: Statement, values: Values) -> int:
+        return self._result_of(statement, values).command_tuples or 0
+
+    def fetch(self, statement: Statement, values: Values) -> tuple[Any, ...] | None:
+        result = self._result_of(statement, values)
+        if not result.ntuples:
+            return None
+        self._transformer.set_pgresult(result)
+        return self._transformer.load_row(0, tuple)
+
+    def queue(self, statement: Statement, values: Values) -> None:
+        sql, arguments = statement.bound(_DIALECT, values)
+        if statement not in self._names:
+            name = b"authserver_%d" % len(self._names)
+            self._check(self._libpq.prepare(name, sql.encode()))
+            self._names[statement] = name
+        dumped = self._transformer.dump_sequence(arguments, [PyFormat.TEXT] * len(arguments))
+        self._waiting.append((self._names[statement], dumped))
+
+    def flush(self) -> None:
+        if self._waiting:
+            self._round_trip()
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _result_of(self, statement: Statement, values: Values) -> PGresult:
+        self.queue(statement, values)
+        return self._round_trip()
+
+    def _round_trip(self) -> PGresult:
+        """The result of the last statement. After one fails, PostgreSQL skips the rest."""
+        libpq, waiting, self._waiting = self._libpq, self._waiting, []
+        libpq.enter_pipeline_mode()
+        for name, arguments in waiting:
+            libpq.send_query_prepared(name, arguments)
+        libpq.pipeline_sync()
+        while libpq.flush():
+            self._socket.select(0.001)
+            libpq.consume_input()
+        results: list[PGresult] = []
+        # Each statement gives a result and then None.
+        for _ in range(2 * len(waiting) + 1):
+            while libpq.is_busy():
+                if not self._socket.select(_SILENCE_SECONDS):
+                    raise psycopg.OperationalError(f"no answer within {_SILENCE_SECONDS} seconds")
+                libpq.consume_input()
+            if (result := libpq.get_result()) is not None:
+                results.append(result)
+        if not results or results.pop().status != _END_OF_TRIP:
+            raise psycopg.OperationalError("the connection was lost")
+        libpq.exit_pipeline_mode()
+        for result in results:
+            self._check(result)
+        return results[-1]
+
+    def _check(self, result: PGresult) -> None:
+        if result.status == _FAILED:
+            raise error_from_result(result)

@@ -1,0 +1,47 @@
+"""SQLite is in the same process, so there is no round trip to save."""
+
+import sqlite3
+from typing import Any
+
+from sqlalchemy.dialects import sqlite
+
+from authserver.store.drivers import Values
+from authserver.store.statement import Statement
+
+_DIALECT = sqlite.dialect(paramstyle="qmark")
+
+
+class SqliteDriver:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._cursor = connection.cursor()
+        self._durable = True
+
+    def begin(self, *, durable: bool) -> None:
+        if durable != self._durable:
+            self._cursor.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._durable = durable
+        self._cursor.execute("BEGIN IMMEDIATE")
+
+    def commit(self) -> None:
+        self._cursor.execute("COMMIT")
+
+    def rollback(self) -> None:
+        self._connection.rollback()
+
+    def run(self, statement: Statement, values: Values) -> int:
+        return self._cursor.execute(*statement.bound(_DIALECT, values)).rowcount
+
+    def fetch(self, statement: Statement, values: Values) -> tuple[Any, ...] | None:
+        # Read to the end: an unfinished statement would keep its snapshot.
+        rows = self._cursor.execute(*statement.bound(_DIALECT, values)).fetchall()
+        return rows[0] if rows else None
+
+    def queue(self, statement: Statement, values: Values) -> None:
+        self.run(statement, values)
+
+    def flush(self) -> None:
+        """Nothing is ever waiting."""
+
+    def close(self) -> None:
+        self._cursor.close()
