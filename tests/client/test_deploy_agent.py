@@ -168,8 +168,9 @@ def test_no_request_that_the_tokens_holder_can_make_widens_it_or_approves_anythi
         holder.http.headers.update(bearer)
         consent_page = Visitor(site).post("/device", user_code=started["user_code"]).headers["Location"]
         for url, form in ((link, {"choice": "once"}), (consent_page, {"decision": "authorize"})):
-            for reply in (holder.get(url), holder.post(url, **form)):
-                assert "/login" in reply.headers["Location"]
+            assert "/login" in holder.get(url).headers["Location"]
+            refused = holder.post(url, **form)
+            assert refused.status_code == 403 and "Sign in to continue" in refused.text
         assert site.poll(started, existing_grant=token).json()["error"] == "authorization_pending"
         for path in ("/oauth2/approvals", "/oauth2/usage"):
             assert site.http.post(path, headers=bearer, json={"token": token}).status_code == 401

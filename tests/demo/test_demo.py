@@ -119,7 +119,7 @@ def test_the_whole_tour_from_read_only_to_revocation(start, page):
     assert write() == "403"
 
     page.goto(demo.prints(r"Your apps +(\S+)\n"))
-    page.get_by_text("Edit Permissions", exact=True).click()
+    page.get_by_role("link", name="Edit Permissions").click()
     permission(page, "workers:write").uncheck()
     button(page, "Save").click()
     demo.prints(r"Taken away: workers:write\s+POST /workers +403")
