@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from authserver.clock import Clock, system_clock
 from authserver.errors import UserError
+from authserver.keyfile import Keys
 from authserver.keyring import Keyring
 from authserver.settings import Settings
 from authserver.settings.limits import Rate
@@ -31,7 +32,11 @@ class Server:
         except ValueError as error:
             raise UserError(f"{settings.source}: database_url: {error}") from None
         db = Database(url, clock)
-        keyring = Keyring.load(settings.path(settings.key_file))
+        keyring = (
+            Keyring(Keys.parse(settings.key).all)
+            if settings.key
+            else Keyring.load(settings.path(settings.key_file))
+        )
         return cls(settings, clock, keyring, db, Catalogues(settings.issuer), LastUse(db))
 
     def url(self, path: str) -> str:

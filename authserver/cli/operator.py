@@ -49,7 +49,7 @@ def with_server(*, any_schema: bool = False) -> Callable[[Callable[..., None]], 
         @click.option("--config", type=click.Path(path_type=Path), help="Default: $AUTHSERVER_CONFIG.")
         @functools.wraps(command)
         def run(config: Path | None, **arguments: Any) -> None:
-            server = Server.open(load_settings(config_path(config)))
+            server = Server.open(load_settings(config_path(config), os.environ))
             try:
                 with naming_database_faults():
                     if not any_schema:

@@ -1,38 +1,87 @@
 """One process, two doors: machine endpoints as plain WSGI, and people's pages through Flask."""
 
+import re
 from collections.abc import Iterable
 from http import HTTPStatus
+from random import getrandbits
+from time import perf_counter
+from typing import Any
 from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from flask import request
 
 from authserver.management import api as management
 from authserver.oauth.endpoints import endpoint_modules
 from authserver.oauth.http import Call
 from authserver.server import Server
 from authserver.serving import health
+from authserver.serving.logs import request_id
 from authserver.serving.machine_door import Routes, answer
+from authserver.serving.proxies import Proxies
+from authserver.serving.traffic import Traffic
 from authserver.web.app import create_web_app
 
 _STATUS_LINES = {status.value: f"{status.value} {status.phrase}" for status in HTTPStatus}
+_PROXYS_ID = re.compile(r"[\w-]{8,64}", re.ASCII)
+_ROUTE = "authserver.route"
 
 
 def machine_routes() -> Routes:
     return Routes(route for module in (*endpoint_modules(), management, health) for route in module.ROUTES)
 
 
-def create_app(server: Server) -> WSGIApplication:
+def create_app(server: Server, traffic: Traffic | None = None) -> WSGIApplication:
     routes = machine_routes()
     pages = create_web_app(server)
+    pages.teardown_request(_name_the_route)
     issuer = urlsplit(server.settings.issuer)
+    networks = server.settings.operations.trusted_proxies
+    proxies = Proxies(networks) if networks else None
+    note = (traffic or Traffic()).note
 
     def app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        started = perf_counter()
+        own_id = (proxies and _take_proxys_word(proxies, environ)) or getrandbits(64).to_bytes(8).hex()
+        request_id.set(own_id)
         route = routes.find(environ["PATH_INFO"])
         if route is None:
-            # Whatever Flask builds or compares is then about the issuer, never the Host header.
-            environ["HTTP_HOST"], environ["wsgi.url_scheme"] = issuer.netloc, issuer.scheme
-            return pages(environ, start_response)
+            return page(environ, start_response, own_id, started)
         reply = answer(route, Call(server, environ))
-        start_response(_STATUS_LINES[reply.status], list(reply.headers))
+        start_response(_STATUS_LINES[reply.status], [*reply.headers, ("X-Request-Id", own_id)])
+        note(environ, route.path, reply.status, started)
         return [reply.body]
 
+    def page(
+        environ: WSGIEnvironment, respond: StartResponse, own_id: str, started: float
+    ) -> Iterable[bytes]:
+        status = 500
+
+        def start_response(line: str, headers: list[tuple[str, str]], *error: Any) -> Any:
+            nonlocal status
+            status = int(line[:3])
+            return respond(line, [*headers, ("X-Request-Id", own_id)], *error)
+
+        # Whatever Flask builds or compares is then about the issuer, never the Host header.
+        environ["HTTP_HOST"], environ["wsgi.url_scheme"] = issuer.netloc, issuer.scheme
+        try:
+            return pages(environ, start_response)
+        finally:
+            note(environ, environ.get(_ROUTE, "unknown"), status, started)
+
     return app
+
+
+def _take_proxys_word(proxies: Proxies, environ: WSGIEnvironment) -> str | None:
+    """Sets the sender's address, and returns the proxy's id for the request."""
+    peer = environ.get("REMOTE_ADDR", "")
+    if not proxies.trusts(peer):
+        return None
+    environ["REMOTE_ADDR"] = proxies.sender(peer, environ.get("HTTP_X_FORWARDED_FOR", ""))
+    given: str = environ.get("HTTP_X_REQUEST_ID", "")
+    return given if _PROXYS_ID.fullmatch(given) else None
+
+
+def _name_the_route(_error: BaseException | None) -> None:
+    if request.url_rule:
+        request.environ[_ROUTE] = request.url_rule.rule

@@ -1,6 +1,8 @@
 """Probes for a supervisor or load balancer."""
 
+from authserver.errors import Unavailable
 from authserver.oauth.http import Call, Reply, Route
+from authserver.store import schema
 
 
 def alive(call: Call) -> Reply:
@@ -9,6 +11,8 @@ def alive(call: Call) -> Reply:
 
 def ready(call: Call) -> Reply:
     with call.server.db.read() as tx:
+        if schema.stored_version(tx) != schema.VERSION:
+            raise Unavailable("The database's schema is not the one that this node's release uses.")
         call.server.catalogues.current(tx)
     return Reply.json({"status": "ok"})
 

@@ -6,26 +6,57 @@ import time
 from collections.abc import Callable
 
 from authserver.errors import Unavailable
+from authserver.oauth.approvals.webhook import deliver_due
 from authserver.oauth.evidence.recording import log_reads
 from authserver.server import Server
+from authserver.serving.cleanup import clean_up
 
 log = logging.getLogger(__name__)
 
-
-def start_jobs(server: Server) -> None:
-    _every(2, "last use", server.last_use.flush)
-    _every(60, "reads", lambda: log_reads(server))
+Job = Callable[[], object]
+_SECONDS_TO_FINISH = 4
 
 
-def _every(seconds: float, name: str, job: Callable[[], object]) -> None:
-    def repeat() -> None:
-        while True:
-            time.sleep(seconds)
-            try:
-                job()
-            except Unavailable:
-                log.warning("the %s job waits for the database", name)
-            except Exception:
-                log.exception("the %s job failed", name)
+class Jobs:
+    def __init__(self) -> None:
+        self.stopping = threading.Event()
+        self._threads: list[threading.Thread] = []
 
-    threading.Thread(target=repeat, name=name, daemon=True).start()
+    def every(self, seconds: float, name: str, job: Job, *, at_exit: bool = False) -> None:
+        """With `at_exit` it runs once more when the worker stops."""
+
+        def repeat() -> None:
+            while not self.stopping.wait(seconds):
+                _attempt(name, job)
+            if at_exit:
+                _attempt(name, job)
+
+        self._threads.append(threading.Thread(target=repeat, name=name, daemon=True))
+        self._threads[-1].start()
+
+    def stop(self) -> None:
+        self.stopping.set()
+        deadline = time.monotonic() + _SECONDS_TO_FINISH
+        for thread in self._threads:
+            thread.join(deadline - time.monotonic())
+
+
+def start_jobs(server: Server) -> Jobs:
+    jobs = Jobs()
+    jobs.every(2, "last use", server.last_use.flush, at_exit=True)
+    jobs.every(60, "reads", lambda: log_reads(server), at_exit=True)
+    # This only looks whether a pass is due. The lease holds the schedule.
+    look = min(5, server.settings.operations.cleanup_interval)
+    jobs.every(look, "clean-up", lambda: clean_up(server, jobs.stopping.wait))
+    if server.settings.approvals.webhook_url:
+        jobs.every(1, "webhook", lambda: deliver_due(server))
+    return jobs
+
+
+def _attempt(name: str, job: Job) -> None:
+    try:
+        job()
+    except Unavailable:
+        log.warning("the %s job waits for the database", name)
+    except Exception:
+        log.exception("the %s job failed", name)

@@ -1,53 +1,94 @@
-"""Runs the server under Granian."""
+"""The supervisor: sets the database up, and runs the workers under Granian."""
 
 import logging
+import logging.config
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from wsgiref.types import WSGIApplication
 
 from granian import Granian
 from granian.constants import Interfaces, SSLProtocols
+from granian.http import HTTP1Settings, HTTP2Settings
+from granian.log import LogLevels
 
-from authserver.admin.catalogue import apply_catalogue, read_catalogue
+from authserver.admin.accounts import DEFAULT_ACCOUNT, add_account
+from authserver.admin.catalogue import apply_catalogue, left_behind, read_catalogue
+from authserver.permissions.catalogue_file import CatalogueFile
 from authserver.server import Server
 from authserver.serving.app import create_app
-from authserver.serving.jobs import start_jobs
-from authserver.settings import load_settings
+from authserver.serving.logs import log_config
+from authserver.serving.metrics import serving_metrics
+from authserver.serving.preflight import check_certificate, free_address
+from authserver.serving.worker import load_worker
+from authserver.store import accounts, catalogues, schema
 from authserver.store.audit import OPERATOR
-from authserver.store.schema import migrate
+
+log = logging.getLogger(__name__)
 
 # Requests that wait for the disk, the database or a password hash must leave threads for introspection.
 THREADS = 16
+MAX_HEAD_BYTES = 128 * 1024
+HEAD_SECONDS = 30
+SECONDS_TO_STOP = 10
 
 
-def _load_worker(config: Path) -> WSGIApplication:
-    logging.basicConfig(level=logging.INFO)
-    server = Server.open(load_settings(config))
-    start_jobs(server)
-    return create_app(server)
+def set_up(server: Server, file: CatalogueFile) -> None:
+    """Migrate, and store the catalogue. Of nodes that start together, only the first changes anything."""
+    migrated = schema.migrate(server.db)
+    with server.db.write() as tx:
+        schema.take_turn(tx)
+        # A database that `init` has never seen, such as one named in the environment.
+        if catalogues.current_version(tx) is None and not accounts.listed(tx, limit=1):
+            add_account(tx, OPERATOR, DEFAULT_ACCOUNT, "Default")
+        changes = apply_catalogue(server, tx, OPERATOR, file)
+        warnings = left_behind(server, tx, file)
+    if migrated:
+        log.info("migrated the database to schema %s", schema.VERSION)
+    if changes:
+        # A warning, because a node that starts with an old file takes every node back to it.
+        log.warning("stored a new catalogue", extra={"fields": {"changes": changes}})
+    for warning in warnings:
+        log.warning("%s", warning)
 
 
 def serve(
     server: Server, host: str, port: int, workers: int, tls_cert: Path | None, tls_key: Path | None
 ) -> None:
+    operations = server.settings.operations
     file = read_catalogue(server)
+    if tls_cert and tls_key:
+        check_certificate(tls_cert, tls_key)
+    address = free_address(host, port)
     # What would stop a worker from starting is better said once, here.
     create_app(server)
-    migrate(server.db)
-    with server.db.write() as tx:
-        apply_catalogue(server, tx, OPERATOR, file)
-    server.db.close()
-    Granian(
-        "authserver",
-        address=host,
-        port=port,
-        interface=Interfaces.WSGI,
-        workers=workers,
-        blocking_threads=THREADS,
-        websockets=False,
-        respawn_failed_workers=True,
-        workers_kill_timeout=10,
-        ssl_cert=tls_cert,
-        ssl_key=tls_key,
-        ssl_protocol_min=SSLProtocols.tls12,
-    ).serve(target_loader=partial(_load_worker, server.settings.source), wrap_loader=False)
+    with ExitStack() as stack:
+        metrics_folder = None
+        if operations.metrics_port:
+            metrics = serving_metrics(str(operations.metrics_host), operations.metrics_port)
+            metrics_folder = stack.enter_context(metrics)
+        logging.config.dictConfig(log_config(operations.log_level))
+        set_up(server, file)
+        server.db.close()
+        granian = Granian(
+            "authserver",
+            address=address,
+            port=port,
+            interface=Interfaces.WSGI,
+            workers=workers,
+            blocking_threads=THREADS,
+            websockets=False,
+            http1_settings=HTTP1Settings(HEAD_SECONDS * 1000, max_buffer_size=MAX_HEAD_BYTES),
+            http2_settings=HTTP2Settings(max_headers_size=MAX_HEAD_BYTES),
+            log_level=LogLevels.error,
+            log_dictconfig=log_config(operations.log_level),
+            respawn_failed_workers=True,
+            workers_kill_timeout=SECONDS_TO_STOP,
+            ssl_cert=tls_cert,
+            ssl_key=tls_key,
+            ssl_protocol_min=SSLProtocols.tls12,
+        )
+        started = {"issuer": server.settings.issuer, "host": address, "port": port, "workers": workers}
+        log.info("serving", extra={"fields": started})
+        loader = partial(load_worker, server.settings, port, metrics_folder)
+        granian.serve(target_loader=loader, wrap_loader=False)
+        log.info("stopped")

@@ -1,13 +1,16 @@
 """The top level of authserver.toml."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PrivateAttr
 
+from authserver.keyfile import Keys
 from authserver.settings.approvals import Approvals
 from authserver.settings.branding import Branding
+from authserver.settings.environment import overlay
 from authserver.settings.lifetimes import Lifetimes
 from authserver.settings.limits import Limits
 from authserver.settings.login import Login
@@ -27,11 +30,21 @@ def _issuer(url: str) -> str:
     return issuer
 
 
+def _key(text: str) -> str:
+    try:
+        Keys.parse(text)
+    except ValueError:
+        raise ValueError("must hold what a key file holds. `openssl rand -base64 32` makes a key.") from None
+    return text
+
+
 class Settings(Section):
     issuer: Annotated[str, AfterValidator(_issuer)]
     database_url: Annotated[str, Field(repr=False)] = "sqlite:///authserver.db"
     catalogue: Path = Path("catalogue.toml")
     key_file: Path = Path("authserver.key")
+    key: Annotated[str, AfterValidator(_key)] | None = Field(None, repr=False)
+    """In place of the key file. It is meant to come from AUTHSERVER_KEY."""
     lifetimes: Lifetimes = Lifetimes()
     limits: Limits = Limits()
     login: Login = Login()
@@ -50,7 +63,10 @@ class Settings(Section):
         return self._source.parent / relative
 
 
-def load_settings(path: Path) -> Settings:
-    settings = validate(Settings, read_toml(path), path)
+def load_settings(path: Path, environ: Mapping[str, str] | None = None) -> Settings:
+    """The environment counts only if it is passed, so that the demo can never reach a real database."""
+    document = read_toml(path)
+    used = overlay(document, environ or {}, Settings.model_fields)
+    settings = validate(Settings, document, f"{path} with {', '.join(used)}" if used else path)
     settings._source = path.absolute()
     return settings

@@ -20,3 +20,4 @@ class Limits(Section):
     code_entry_per_user: Rate = Rate(count=10, seconds=5 * MINUTE)
     code_entry_per_address: Rate = Rate(count=50, seconds=5 * MINUTE)
     authorization_per_address: Rate = Rate(count=300, seconds=MINUTE)
+    authorization_overall: Rate = Rate(count=3000, seconds=MINUTE)

@@ -13,6 +13,9 @@ from authserver.store.database import Database, Tx
 from authserver.store.statement import upsert
 from authserver.store.tables.records import counters
 
+FIRST_ATTEMPTS = 10
+NEW_COUNTERS = Rate(count=20_000, seconds=60)
+
 
 class Quota(NamedTuple):
     key: bytes
@@ -33,11 +36,29 @@ def spend(database: Database, quotas: Sequence[Quota]) -> None:
     It is counted before it is checked, so parallel guesses cannot all slip under the limit.
     """
     with database.write(durable=False) as tx:
-        for quota in quotas:
-            spend_in(tx, quota)
+        _spend_all(tx, quotas)
 
 
-def spend_in(tx: Tx, quota: Quota) -> None:
+def spend_shared(database: Database, own: Quota, everyone: Rate) -> None:
+    """Count against one sender's quota, and against a ceiling for all senders together.
+
+    A sender's first few attempts have a ceiling of their own, so a few busy ones cannot shut out the rest.
+    """
+    with database.write(durable=False) as tx:
+        (hits,) = _spend_all(tx, [own])
+        spend_in(tx, Quota(b"first attempts" if hits <= FIRST_ATTEMPTS else b"further attempts", everyone))
+
+
+def _spend_all(tx: Tx, quotas: Sequence[Quota]) -> list[int]:
+    hits = [spend_in(tx, quota) for quota in quotas]
+    if 1 in hits:
+        # Each new address or username is a new row, so those are counted too.
+        spend_in(tx, Quota(b"new counters", NEW_COUNTERS))
+    return hits
+
+
+def spend_in(tx: Tx, quota: Quota) -> int:
+    """Returns how many attempts this window has had."""
     over = counters.c.resets_at <= tx.now
     resets_at = tx.now + quota.rate.seconds
     counted = tx.execute(
@@ -54,6 +75,7 @@ def spend_in(tx: Tx, quota: Quota) -> None:
     ).one()
     if counted.hits > quota.rate.count:
         raise RateLimited(counted.resets_at - tx.now)
+    return int(counted.hits)
 
 
 def refund(database: Database, quotas: Sequence[Quota]) -> None:

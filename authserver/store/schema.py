@@ -1,54 +1,83 @@
 """Brings a database to this release's schema, and refuses one that is not."""
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import func, select
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import column, func, inspect, select, table
 
 from authserver.assets import ASSETS
 from authserver.errors import UserError
 from authserver.store.database import Database, Tx
 from authserver.store.engines import create_sqlite_file
 
-_MIGRATION_LOCK = 0x61757468
+VERSION = "0001"
+"""The last migration. It is stated here so that only a process that migrates has to load Alembic."""
+_VERSIONS = table("alembic_version", column("version_num"))
+_SET_UP_LOCK = 0x61757468
 
 
-def _config() -> Config:
-    config = Config()
-    config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
-    return config
+def stored_version(tx: Tx) -> str | None:
+    row = tx.first(select(_VERSIONS)) if inspect(tx.connection).has_table(_VERSIONS.name) else None
+    return row[0] if row else None
 
 
 def _is_current(tx: Tx) -> bool:
-    known = [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
-    found = MigrationContext.configure(tx.connection).get_current_revision()
-    if found is not None and found not in known:
+    found = stored_version(tx)
+    if found is not None and found > VERSION:
         raise UserError(
-            f"The database has schema {found}, newer than this release's {known[0]}. Upgrade authserver."
+            f"The database has schema {found}, newer than this release's {VERSION}. Upgrade authserver."
         )
-    return found == known[0]
+    return found == VERSION
+
+
+def require_current_schema(database: Database) -> None:
+    # Connecting would create the file, and with the wrong mode.
+    if database.is_sqlite and not Path(str(database.url.database)).exists():
+        raise UserError(f"{database.url.database}: there is no database. `authserver migrate` creates one.")
+    with database.read() as tx:
+        if not _is_current(tx):
+            raise UserError("The database's schema is missing or out of date. Run `authserver migrate`.")
+
+
+def take_turn(tx: Tx) -> None:
+    """Waits until no other node is setting the database up. In SQLite, any write has its turn already."""
+    if not tx.database.is_sqlite:
+        tx.cursor.execute("SET LOCAL lock_timeout = 0")
+        tx.cursor.execute("SET LOCAL statement_timeout = 0")
+        tx.execute(select(func.pg_advisory_xact_lock(_SET_UP_LOCK)))
 
 
 def migrate(database: Database) -> bool:
     """Returns whether anything changed. Nodes that start together take turns, and the later do nothing."""
-    if database.is_sqlite:
-        create_sqlite_file(database.url)
-        with database.read() as tx:
-            tx.cursor.execute("PRAGMA journal_mode = WAL").fetchall()
-    with database.write() as tx:
-        if not database.is_sqlite:
-            tx.cursor.execute("SET LOCAL lock_timeout = 0")
-            tx.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+    with _sqlite_turn(database) if database.is_sqlite else database.write() as tx:
+        take_turn(tx)
         if _is_current(tx):
             return False
-        config = _config()
-        config.attributes["connection"] = tx.connection
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config(attributes={"connection": tx.connection})
+        config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
         command.upgrade(config, "head")
+        if database.is_sqlite and (broken := tx.cursor.execute("PRAGMA foreign_key_check").fetchall()):
+            raise UserError(f"The migration would leave a row of {broken[0][0]} without its owner.")
         return True
 
 
-def require_current_schema(database: Database) -> None:
-    with database.read() as tx:
-        if not _is_current(tx):
-            raise UserError("The database's schema is missing or out of date. Run `authserver migrate`.")
+@contextmanager
+def _sqlite_turn(database: Database) -> Iterator[Tx]:
+    from filelock import FileLock
+
+    create_sqlite_file(database.url)
+    # SQLite does not wait for its lock when it changes to WAL, and otherwise waits only for seconds.
+    with FileLock(f"{database.url.database}.lock", mode=0o600), database.read() as tx:
+        tx.cursor.execute("PRAGMA journal_mode = WAL").fetchall()
+        # Alembic alters a table by copying and dropping it, and the drop would cascade to what it owns.
+        tx.cursor.execute("PRAGMA foreign_keys = OFF")
+        try:
+            with tx.connection.connection.driver_connection:  # type: ignore[union-attr]
+                tx.cursor.execute("BEGIN IMMEDIATE")
+                yield tx
+        finally:
+            tx.cursor.execute("PRAGMA foreign_keys = ON")

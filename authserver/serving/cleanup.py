@@ -1,0 +1,91 @@
+"""Deletes what is no longer needed, a little at a time, in one worker of one node."""
+
+import logging
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from authserver.server import Server
+from authserver.store import leases, registrations, retention
+from authserver.store.database import Tx
+from authserver.store.retention import Due
+
+log = logging.getLogger(__name__)
+
+BATCH = 100
+# So that one flooded table does not keep the others waiting.
+BATCHES_PER_TURN = 100
+_LEASE = "clean-up"
+_LEASE_SECONDS = 30
+_REST_PER_SECOND_OF_WORK = 3
+_SHORTEST_REST = 0.005
+
+
+class _Interrupted(Exception):
+    """The lease has gone to another node, or this worker is stopping."""
+
+
+def clean_up(server: Server, rest: Callable[[float], object] = time.sleep) -> Counter[str] | None:
+    """One pass, if it is time and nobody else is at it. Returns how many rows went from each table.
+
+    `rest` waits between batches, and ends the pass by returning true.
+    """
+    with server.db.read() as tx:
+        if not leases.is_free(tx, _LEASE):
+            return None
+    sweep = _Pass(server, rest)
+    with suppress(_Interrupted):
+        sweep.run()
+    if sweep.deleted:
+        log.info("cleaned up", extra={"fields": {"deleted": sweep.deleted}})
+    return sweep.deleted
+
+
+class _Pass:
+    def __init__(self, server: Server, rest: Callable[[float], object]) -> None:
+        self._server = server
+        self._rest = rest
+        self._holder = secrets.token_hex(8)
+        self.deleted: Counter[str] = Counter()
+
+    def run(self) -> None:
+        server, keep = self._server, self._server.settings.operations
+        # First, because a connection is the sign that a self-registered client was used.
+        settled = 1
+        while settled:
+            with self._batch() as tx:
+                settled = registrations.purge_unused(tx, server.settings.registration.unused_lifetime, 20)
+        more = True
+        while more:
+            more = False
+            for rows in retention.due(keep, server.clock()):
+                more |= not any(self._delete_some(rows) for _ in range(BATCHES_PER_TURN))
+        # Nobody holds it until the next pass is due, on whichever node.
+        with server.db.write(durable=False) as tx:
+            leases.hold(tx, _LEASE, self._holder, keep.cleanup_interval, then=leases.NOBODY)
+
+    def _delete_some(self, rows: Due) -> bool:
+        """Returns whether they were the last."""
+        with self._server.db.read() as tx:
+            keys = rows.keys(tx, BATCH)
+        if keys:
+            for owned in retention.owned_by(rows, keys):
+                while not self._delete_some(owned):
+                    pass
+            with self._batch() as tx:
+                self.deleted[rows.table.name] += rows.delete(tx, keys)
+        return len(keys) < BATCH
+
+    @contextmanager
+    def _batch(self) -> Iterator[Tx]:
+        """A transaction under the lease, then a rest in which other writers have their turn."""
+        with self._server.db.write(durable=False) as tx:
+            started = time.monotonic()
+            if not leases.hold(tx, _LEASE, self._holder, _LEASE_SECONDS):
+                raise _Interrupted
+            yield tx
+        worked = time.monotonic() - started
+        if self._rest(min(max(_SHORTEST_REST, worked * _REST_PER_SECOND_OF_WORK), _LEASE_SECONDS / 3)):
+            raise _Interrupted

@@ -1,0 +1,61 @@
+"""One worker process. It imports nothing that only the supervisor needs."""
+
+import json
+import logging
+import multiprocessing
+import os
+import secrets
+import signal
+import threading
+from pathlib import Path
+from wsgiref.types import WSGIApplication
+
+from authserver.errors import UserError
+from authserver.server import Server
+from authserver.serving.app import create_app
+from authserver.serving.bodies import SECONDS_BETWEEN_LOOKS, Bodies
+from authserver.serving.jobs import start_jobs
+from authserver.serving.traffic import Traffic
+from authserver.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def load_worker(settings: Settings, port: int, metrics_folder: Path | None) -> WSGIApplication:
+    """The settings are the supervisor's, so a half-edited file cannot stop a worker from being replaced."""
+    traffic = Traffic(counting=metrics_folder is not None)
+    try:
+        server = Server.open(settings)
+        app = create_app(server, traffic)
+    except UserError as error:
+        log.error("a worker cannot start: %s", error)
+        raise SystemExit(1) from None
+    jobs = start_jobs(server)
+    bodies = Bodies(settings.operations, port)
+    jobs.every(SECONDS_BETWEEN_LOOKS, "bodies", bodies.look)
+    if metrics_folder:
+        report = metrics_folder / f"{secrets.token_hex(8)}.json"
+        jobs.every(1, "metrics", lambda: _publish(traffic, report))
+    threading.Thread(target=_follow_the_supervisor, daemon=True).start()
+
+    def finish() -> None:
+        # The main thread ends once Granian has answered the requests in progress.
+        threading.main_thread().join()
+        jobs.stop()
+        server.db.close()
+
+    threading.Thread(target=finish, name="shutdown").start()
+    return bodies.watching(app)
+
+
+def _publish(traffic: Traffic, report: Path) -> None:
+    draft = report.with_suffix(".new")
+    draft.write_text(json.dumps([(*key, tally) for key, tally in traffic.tallies.copy().items()]))
+    draft.replace(report)
+
+
+def _follow_the_supervisor() -> None:
+    """A worker that outlived a killed supervisor would keep the port from the next one."""
+    if supervisor := multiprocessing.parent_process():
+        supervisor.join()
+        os.kill(os.getpid(), signal.SIGTERM)
