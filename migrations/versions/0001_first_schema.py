@@ -84,6 +84,18 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_events_at_id"), "events", ["at", "id"], unique=False)
     op.create_index(
+        "ix_events_by_strangers",
+        "events",
+        ["at"],
+        unique=False,
+        sqlite_where=sa.text(
+            "(actor = 'anonymous' OR (actor = 'client:' || client_id AND substr(kind, 1, 7) = 'client_'))"
+        ),
+        postgresql_where=sa.text(
+            "(actor = 'anonymous' OR (actor = 'client:' || client_id AND substr(kind, 1, 7) = 'client_'))"
+        ),
+    )
+    op.create_index(
         op.f("ix_events_connection_id_at_id"),
         "events",
         ["connection_id", "at", "id"],
@@ -120,6 +132,13 @@ def upgrade() -> None:
         sa.Column("connection_id", sa.Text(), nullable=False),
         sa.Column("at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("connection_id", name=op.f("pk_last_uses")),
+    )
+    op.create_table(
+        "leases",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_leases")),
     )
     op.create_table(
         "signing_keys",
