@@ -42,7 +42,7 @@ def require_current_schema(database: Database) -> None:
 
 def take_turn(tx: Tx) -> None:
     """Waits until no other node is setting the database up. In SQLite, any write has its turn already."""
-    if not tx.database.is_sqlite:
+    if tx.dialect.name != "sqlite":
         tx.cursor.execute("SET LOCAL lock_timeout = 0")
         tx.cursor.execute("SET LOCAL statement_timeout = 0")
         tx.execute(select(func.pg_advisory_xact_lock(_SET_UP_LOCK)))
