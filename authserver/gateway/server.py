@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from granian import Granian
-from granian.constants import Interfaces
+from granian.constants import Interfaces, SSLProtocols
 from granian.utils.proxies import wrap_asgi_with_proxy_headers
 
 from authserver.errors import UserError
@@ -38,6 +38,7 @@ def run(
         backpressure=MAX_CONNECTIONS_PER_WORKER,
         ssl_cert=cert,
         ssl_key=key,
+        ssl_protocol_min=SSLProtocols.tls12,
         respawn_failed_workers=True,
         workers_kill_timeout=SHUTDOWN_SECONDS,
         log_enabled=False,
