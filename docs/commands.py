@@ -28,7 +28,11 @@ def _leaves(command: click.Command, context: click.Context) -> Iterator[click.Co
 def _section(context: click.Context) -> str:
     command = context.command
     arguments = [it.make_metavar(context) for it in command.params if isinstance(it, click.Argument)]
-    records = [it.get_help_record(context) for it in command.params if isinstance(it, click.Option) and it.name != "config"]
+    records = [
+        it.get_help_record(context)
+        for it in command.params
+        if isinstance(it, click.Option) and it.name != "config"
+    ]
     cells = ((f"`{name}`", " ".join(text.split())) for name, text in filter(None, records))
     rows = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in cells]
     summary = " ".join((command.help or "").partition("\n\n")[0].split())
@@ -37,7 +41,9 @@ def _section(context: click.Context) -> str:
 
 
 def page() -> str:
-    return "\n".join([INTRODUCTION, *map(_section, _leaves(main, click.Context(main, info_name="authserver")))])
+    return "\n".join(
+        [INTRODUCTION, *map(_section, _leaves(main, click.Context(main, info_name="authserver")))]
+    )
 
 
 if __name__ == "__main__":

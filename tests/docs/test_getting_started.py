@@ -13,7 +13,12 @@ def test_the_commands_of_the_page_work_as_written(tmp_path, page):
     text = (ROOT / "docs/getting-started.md").read_text().replace("8000", str(port))
     set_up, log_in, check = re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | {"PATH": path, "HOME": str(tmp_path), "XDG_CONFIG_HOME": str(tmp_path), "no_proxy": "*"}
+    environment = os.environ | {
+        "PATH": path,
+        "HOME": str(tmp_path),
+        "XDG_CONFIG_HOME": str(tmp_path),
+        "no_proxy": "*",
+    }
     started = []
 
     def start(script, name):

@@ -43,7 +43,9 @@ def test_every_catalogue_key_and_lifetime_is_on_the_configuration_page():
 
 def test_every_setting_is_documented():
     everything = "".join(page.read_text() for page in PAGES)
-    assert [key for key in keys_of(Settings) if not re.search(rf"[`.\[\n ]{key}(`|\]|\.| =)", everything)] == []
+    assert [
+        key for key in keys_of(Settings) if not re.search(rf"[`.\[\n ]{key}(`|\]|\.| =)", everything)
+    ] == []
 
 
 def test_every_endpoint_operation_and_secret_is_documented():
