@@ -5,10 +5,11 @@ import shutil
 import click
 
 from benchmarks import throughput
+from benchmarks.disturbance import disturbance
 from benchmarks.load import LOAD_CORE, SERVER_CORE
 from tests.support.loopback import NODE_MODULES
 
-PARTS = {part.__name__: part for part in (throughput.sqlite, throughput.postgresql, throughput.sizes)}
+PARTS = {it.__name__: it for it in (throughput.sqlite, throughput.postgresql, throughput.sizes, disturbance)}
 
 
 @click.command()

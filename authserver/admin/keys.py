@@ -11,6 +11,11 @@ from authserver.store.audit import Actor
 
 
 def _path(server: Server) -> Path:
+    if server.settings.key:
+        raise UserError(
+            "The key comes from AUTHSERVER_KEY. To rotate it, put it in the key file, unset the variable for "
+            "this command, and copy the file's lines back."
+        )
     return server.settings.path(server.settings.key_file)
 
 

@@ -93,8 +93,9 @@ def new_request(call: Call, client: Client, params: Params, flow: Flow, options:
     server = call.server
     with server.db.read() as tx:
         asked = read_asked(server.catalogues.current(tx), client, params)
-    rate = server.settings.limits.authorization_per_address
-    counters.spend(server.db, [server.quota(rate, "authorization", counters.network_of(call.ip))])
+    limits = server.settings.limits
+    own = server.quota(limits.authorization_per_address, "authorization", counters.network_of(call.ip))
+    counters.spend_shared(server.db, own, limits.authorization_overall)
     now, lifetimes = server.clock(), server.settings.lifetimes
     return AccessRequest(
         id=new_id("req"),

@@ -5,10 +5,8 @@ import socket
 import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import aiohttp
-from aiohttp.abc import AbstractResolver
 from authlib.oauth2 import OAuth2Error
 from werkzeug.datastructures import ResponseCacheControl
 from werkzeug.http import parse_cache_control_header
@@ -17,6 +15,11 @@ from yarl import URL
 from authserver.oauth.errors import printable
 from authserver.oauth.registration.addresses import is_public
 from authserver.settings.lifetimes import HOUR, MINUTE
+
+# aiohttp is 10 MB in each worker, so it is imported when a document is first fetched.
+if TYPE_CHECKING:
+    from aiohttp import AddrInfoType
+    from aiohttp.abc import AbstractResolver
 
 MAX_BYTES = 32 * 1024
 MAX_SECONDS = 5.0
@@ -29,10 +32,10 @@ class Network:
     """The outside world. Tests put their own in its place; no setting does."""
 
     admits: Callable[[str], bool] = is_public
-    resolver: Callable[[], AbstractResolver] = aiohttp.ThreadedResolver
+    resolver: "Callable[[], AbstractResolver] | None" = None
     tls: ssl.SSLContext | bool = True
 
-    def open_socket(self, target: aiohttp.AddrInfoType) -> socket.socket:
+    def open_socket(self, target: "AddrInfoType") -> socket.socket:
         """This is the very address that will be connected to, so no second DNS answer can swap it."""
         family, kind, protocol, _, address = target
         if not self.admits(address[0]):
@@ -64,6 +67,8 @@ class Fetched(NamedTuple):
 
 def fetch(url: str) -> Fetched:
     """`url` has passed `check_url`. Call it through `renewal`, which keeps request threads free."""
+    import aiohttp
+
     try:
         return asyncio.run(_get(url))
     except TimeoutError:
@@ -78,10 +83,11 @@ def fetch(url: str) -> Fetched:
 
 
 async def _get(url: str) -> Fetched:
+    import aiohttp
+
+    resolver = NETWORK.resolver or aiohttp.ThreadedResolver
     # aiohttp, because its deadline covers the whole exchange. A limit on each read lets a server drip.
-    connector = aiohttp.TCPConnector(
-        resolver=NETWORK.resolver(), socket_factory=NETWORK.open_socket, ssl=NETWORK.tls
-    )
+    connector = aiohttp.TCPConnector(resolver=resolver(), socket_factory=NETWORK.open_socket, ssl=NETWORK.tls)
 
     async with (
         asyncio.timeout(MAX_SECONDS),
