@@ -42,6 +42,7 @@ PAGES = (
     "/activity",
     "/activity?kind=replay",
     "/activity?client=rare",
+    "/activity?client=cli&kind=replay",
     "/activity?until={first_day}",
     f"{ADMIN}/members",
     f"{ADMIN}/members?role=viewer",
@@ -71,7 +72,7 @@ PAGES = (
 
 
 def shape(number):
-    """The user, app and kind of a row. The oldest rows have a rare app, then a rare user, then a rare kind."""
+    """The user, app and kind of a row. The oldest have a rare app, then a rare user, then a rare kind."""
     if number < 3 * RARE:
         return (("alice", "rare", "use"), ("rare", "cli", "use"), ("alice", "cli", "replay"))[number // RARE]
     return USERS[number % 2], APPS[number % 3], KINDS[number % 5]

@@ -12,11 +12,6 @@ def administered_by(tx: Tx, catalogue: Catalogue, user_id: str) -> list[Account]
     return [it.account for it in accounts.memberships_of(tx, user_id) if catalogue.role(it.role).admin]
 
 
-def is_admin(tx: Tx, catalogue: Catalogue, user_id: str, account_id: str) -> bool:
-    role = accounts.role_of(tx, user_id, account_id)
-    return role is not None and catalogue.role(role).admin
-
-
 def find_member(tx: Tx, account: Account, user: User | None) -> User:
     """Someone outside the account gets the same answer as someone who does not exist."""
     if user is None or user.service or accounts.role_of(tx, user.id, account.id) is None:

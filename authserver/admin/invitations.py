@@ -1,12 +1,12 @@
 """One-time links that make whoever opens them a member."""
 
 from authserver.admin import members
-from authserver.admin.authority import is_admin
 from authserver.errors import Conflict, NotFound, UserError
+from authserver.oauth.approvals.approvers import is_admin
 from authserver.permissions.catalogue import Catalogue
 from authserver.secret import Prefix, digest, new_id, new_secret
 from authserver.settings.lifetimes import DAY
-from authserver.store import accounts, audit, invitations, users
+from authserver.store import accounts, audit, invitations
 from authserver.store.accounts import Account
 from authserver.store.audit import Actor
 from authserver.store.database import Tx
@@ -63,11 +63,8 @@ def stands(tx: Tx, catalogue: Catalogue, invitation: Invitation) -> bool:
     """An admin who is removed, demoted or disabled must not get back in with a link made earlier."""
     if invitation.role not in catalogue.roles:
         return False
-    if invitation.inviter_id is None:
-        return True
-    inviter = users.get(tx, invitation.inviter_id)
-    return bool(
-        inviter and not inviter.disabled_at and is_admin(tx, catalogue, inviter.id, invitation.account_id)
+    return invitation.inviter_id is None or is_admin(
+        tx, catalogue, invitation.inviter_id, invitation.account_id
     )
 
 

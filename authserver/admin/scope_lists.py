@@ -1,4 +1,4 @@
-"""Scope lists as admins type them: names and wildcards, apart by spaces or commas."""
+"""Scope lists as admins type them: names and wildcards, separated by spaces or commas."""
 
 from authserver.errors import UserError
 from authserver.permissions.catalogue import Catalogue

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 
 from authserver.store.database import Tx
 from authserver.store.paging import PAGE_SIZE, Page, matching, page_of
@@ -45,6 +45,7 @@ class EventFilter:
     before: int | None = None
 
 
+_MANY = 2000
 _ALL = (
     select(
         *(events.c[it.name] for it in fields(Event)[:-3]), accounts.c.name, clients.c.name, events.c.detail
@@ -58,20 +59,28 @@ def search(
     tx: Tx, which: EventFilter, after: str | None = None, limit: int = PAGE_SIZE, *, newest_first: bool = True
 ) -> Page[Event]:
     order = (events.c.at, events.c.id)
-    return page_of(tx, _ALL.where(*_conditions(which)), order, _event, after, limit, descending=newest_first)
+    return page_of(
+        tx, _ALL.where(*_conditions(tx, which)), order, _event, after, limit, descending=newest_first
+    )
 
 
-def _conditions(which: EventFilter) -> list[ColumnElement[bool]]:
-    names = ["connection_id", "user_id", "account_id", "client_id", "kind"]
-    if which.user_id and (which.client_id or which.kind):
-        names.sort(key=lambda name: name == "account_id")
-    filters = ((events.c[name], getattr(which, name)) for name in names)
-    conditions = matching(*filters, indexed=1 if which.connection_id else 2)
+def _conditions(tx: Tx, which: EventFilter) -> list[ColumnElement[bool]]:
+    names = ("connection_id", "account_id", "user_id", "client_id", "kind")
+    given = [(events.c[name], value) for name in names if (value := getattr(which, name)) is not None]
+    if len(given) > 2 and not which.connection_id:
+        # An index covers the account or user and one filter more. Walk the one with the fewest events.
+        given[1:] = sorted(given[1:], key=lambda it: _roughly_how_many(tx, matching(given[0], it)))
+    conditions = matching(*given, indexed=1 if which.connection_id else 2)
     if which.since is not None:
         conditions.append(events.c.at >= which.since)
     if which.before is not None:
         conditions.append(events.c.at < which.before)
     return conditions
+
+
+def _roughly_how_many(tx: Tx, conditions: list[ColumnElement[bool]]) -> int:
+    some = select(events.c.at).where(*conditions).order_by(events.c.at).limit(_MANY).subquery()
+    return tx.execute(select(func.count()).select_from(some)).scalar_one()
 
 
 def _event(row: Sequence[Any]) -> Event:

@@ -8,7 +8,8 @@ from typing import Any
 from flask import abort, flash, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from authserver.admin.authority import administered_by, is_admin
+from authserver.admin.authority import administered_by
+from authserver.oauth.approvals.approvers import is_admin
 from authserver.permissions.catalogue import Catalogue
 from authserver.store import accounts
 from authserver.store.accounts import Account
@@ -23,6 +24,7 @@ class Desk:
     tx: Tx
     catalogue: Catalogue
     account: Account
+    several_accounts: bool
 
 
 @contextmanager
@@ -37,7 +39,7 @@ def administering(name: str, *, write: bool = False) -> Iterator[Desk]:
             accounts.lock(tx, account.id)
         if account is None or not is_admin(tx, catalogue, user.id, account.id):
             abort(404)
-        yield Desk(tx, catalogue, account)
+        yield Desk(tx, catalogue, account, len(accounts.memberships_of(tx, user.id)) > 1)
 
 
 def administered() -> list[Account]:
@@ -48,7 +50,8 @@ def administered() -> list[Account]:
 
 def admin_page(template: str, desk: Desk, **values: Any) -> str:
     roles = [(name, name) for name in desk.catalogue.roles]
-    return render_template(f"admin/{template}.html", account=desk.account, roles=roles, **values)
+    shared = {"account": desk.account, "catalogue": desk.catalogue, "several_accounts": desk.several_accounts}
+    return render_template(f"admin/{template}.html", roles=roles, **shared, **values)
 
 
 def done(message: str, endpoint: str, desk: Desk, **values: Any) -> Response:

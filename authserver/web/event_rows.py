@@ -37,6 +37,13 @@ _LOOKS = {
 _LOOK_OF = {kind: look for look, kinds in _LOOKS.items() for kind in kinds}
 _ACTORS = {"operator:cli": "the operator", "anonymous": "someone"}
 _IDS = ("task", "invitation", "request", "approval_id", "reported_by")
+_METHODS = {
+    "pwd": "password",
+    "otp": "one-time code",
+    "hwk": "passkey",
+    "swk": "passkey",
+    "mfa": "two factors",
+}
 _SUMMARY_LENGTH = 160
 
 
@@ -92,6 +99,8 @@ def _text(key: str, value: Any) -> str:
             return "yes" if value else "no"
         case int() if key.endswith("_at"):
             return iso_time(value)
+        case list() if key == "amr":
+            return ", ".join(_METHODS.get(it, it) for it in value)
         case list():
             return ", ".join(
                 it if isinstance(it, str) else json.dumps(it, ensure_ascii=False) for it in value

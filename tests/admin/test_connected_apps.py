@@ -32,6 +32,8 @@ def test_the_list_says_when_from_where_and_how_much(site):
         "ends in 90 days",
         "3 allowed",
         "1 declined",
+        "Edit KV storage",
+        "DeclinedView databases",
     ):
         assert fact in text
 

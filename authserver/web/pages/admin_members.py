@@ -4,8 +4,9 @@ from flask import Blueprint, flash, redirect, request, url_for
 from werkzeug import Response
 
 from authserver.admin import members
-from authserver.admin.authority import find_member, is_admin
+from authserver.admin.authority import find_member
 from authserver.admin.trail import user_id_for
+from authserver.oauth.approvals.approvers import is_admin
 from authserver.store import account_lists, users
 from authserver.web.administering import admin_page, administering, done, typed
 from authserver.web.context import actor, signed_in

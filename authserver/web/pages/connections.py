@@ -14,7 +14,7 @@ from authserver.admin.connections import (
 from authserver.oauth.evidence.unused import use_of
 from authserver.permissions.levels import split_scopes
 from authserver.store import accounts, connection_lists, connections
-from authserver.store.paging import PAGE_SIZE, Page
+from authserver.store.paging import Page
 from authserver.web.administering import typed
 from authserver.web.connection_view import view_of
 from authserver.web.context import actor, current_server, signed_in
@@ -30,6 +30,7 @@ navigation = NavEntry(
 
 _APPS_ON_A_PAGE = 10
 _CONNECTIONS_OF_AN_APP = 5
+_CONNECTIONS_ON_A_PAGE = 20
 _TASKS_OF_A_CONNECTION = 3
 _REASON = "Revoked by its user"
 
@@ -41,7 +42,7 @@ def index() -> str:
     with server.db.read() as tx:
         catalogue = server.catalogues.current(tx)
         if only:
-            apps, after, limit = Page([only]), typed("after"), PAGE_SIZE
+            apps, after, limit = Page([only]), typed("after"), _CONNECTIONS_ON_A_PAGE
         else:
             apps = connection_lists.connected_clients(
                 tx, user_id=user_id, after=typed("after"), limit=_APPS_ON_A_PAGE

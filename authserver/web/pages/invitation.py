@@ -11,6 +11,7 @@ from authserver.admin.users import add_user, clean_username
 from authserver.errors import NotFound, UserError
 from authserver.identity.passwords import hash_password
 from authserver.store import accounts, counters
+from authserver.store.accounts import Account
 from authserver.store.audit import Actor
 from authserver.store.users import User
 from authserver.web.access import login_url, public
@@ -40,7 +41,7 @@ def join() -> Response:
     server, user = current_server(), signed_in().user
     with server.db.write() as tx:
         account = accept_invitation(tx, server.catalogues.current(tx), _token(), user, client_ip())
-    flash(f"You have joined {account.title}.")
+    flash(f"You have joined {_name_of(account)}.")
     return redirect(url_for("home.index"), 303)
 
 
@@ -75,8 +76,15 @@ def _add_member(form: NewUserForm) -> User:
         )
         account = accept_invitation(tx, server.catalogues.current(tx), _token(), user, ip)
     counters.refund(server.db, quotas)
-    flash(f"You have joined {account.title}.")
+    flash(f"You have joined {_name_of(account)}.")
     return user
+
+
+def _name_of(account: Account) -> str:
+    """On a server with one account, people join the product, and have never heard of the account."""
+    server = current_server()
+    with server.db.read() as tx:
+        return account.title if len(accounts.listed(tx, limit=2)) > 1 else server.settings.branding.name
 
 
 def _token() -> str:
@@ -92,7 +100,7 @@ def _page(form: NewUserForm, error: str = "") -> str:
     return render_template(
         "invitation.html",
         invitation=invitation,
-        account=account,
+        place=_name_of(account),
         token=_token(),
         here=here,
         login=login_url(here),
