@@ -17,6 +17,8 @@ from authserver.settings import load_settings
 from authserver.store.database import DatabaseFault
 from authserver.store.schema import require_current_schema
 
+config_option = click.option("--config", type=click.Path(path_type=Path), help="Default: $AUTHSERVER_CONFIG.")
+
 
 def config_path(given: Path | None) -> Path:
     """`--config` may stand before or after the subcommand, and may name the folder."""
@@ -46,7 +48,7 @@ def with_server(*, any_schema: bool = False) -> Callable[[Callable[..., None]], 
     """Adds `--config` to a command, and passes it the `Server` as its first argument."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @click.option("--config", type=click.Path(path_type=Path), help="Default: $AUTHSERVER_CONFIG.")
+        @config_option
         @functools.wraps(command)
         def run(config: Path | None, **arguments: Any) -> None:
             server = Server.open(load_settings(config_path(config), os.environ))

@@ -43,7 +43,7 @@ class Settings(Section):
     database_url: Annotated[str, Field(repr=False)] = "sqlite:///authserver.db"
     catalogue: Path = Path("catalogue.toml")
     key_file: Path = Path("authserver.key")
-    key: Annotated[str, AfterValidator(_key)] | None = Field(None, repr=False)
+    key: Annotated[str, AfterValidator(_key)] | None = Field(default=None, repr=False)
     """In place of the key file. It is meant to come from AUTHSERVER_KEY."""
     lifetimes: Lifetimes = Lifetimes()
     limits: Limits = Limits()

@@ -1,6 +1,6 @@
 """The [operations] table: proxies, logs, metrics, and how long the clean-up keeps things, in seconds."""
 
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_network
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, IPvAnyAddress
@@ -31,7 +31,7 @@ class Operations(Section):
     trusted_proxies: tuple[Network, ...] = ()
     log_level: LogLevel = "info"
     metrics_port: Annotated[int, Field(ge=1, le=65535)] | None = None
-    metrics_host: IPvAnyAddress = Field("127.0.0.1", validate_default=True)  # type: ignore[assignment]
+    metrics_host: IPvAnyAddress = IPv4Address("127.0.0.1")
     body_timeout: Seconds = 10
     cleanup_interval: Seconds = 5 * MINUTE
     keep_requests: Seconds = HOUR

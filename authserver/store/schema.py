@@ -1,15 +1,20 @@
 """Brings a database to this release's schema, and refuses one that is not."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sqlalchemy import column, func, inspect, select, table
+from sqlalchemy import Connection, column, func, inspect, select, table
 
 from authserver.assets import ASSETS
 from authserver.errors import UserError
 from authserver.store.database import Database, Tx
 from authserver.store.engines import create_sqlite_file
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 VERSION = "0001"
 """The last migration. It is stated here so that only a process that migrates has to load Alembic."""
@@ -31,10 +36,17 @@ def _is_current(tx: Tx) -> bool:
     return found == VERSION
 
 
+def sqlite_file(database: Database) -> Path:
+    """Checks that it exists, because connecting would create it."""
+    path = Path(str(database.url.database))
+    if not os.path.exists(path):
+        raise UserError(f"{path}: there is no database to open. `authserver migrate` creates one.")
+    return path
+
+
 def require_current_schema(database: Database) -> None:
-    # Connecting would create the file, and with the wrong mode.
-    if database.is_sqlite and not Path(str(database.url.database)).exists():
-        raise UserError(f"{database.url.database}: there is no database. `authserver migrate` creates one.")
+    if database.is_sqlite:
+        sqlite_file(database)
     with database.read() as tx:
         if not _is_current(tx):
             raise UserError("The database's schema is missing or out of date. Run `authserver migrate`.")
@@ -48,6 +60,14 @@ def take_turn(tx: Tx) -> None:
         tx.execute(select(func.pg_advisory_xact_lock(_SET_UP_LOCK)))
 
 
+def alembic_config(connection: Connection) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
+    return config
+
+
 def migrate(database: Database) -> bool:
     """Returns whether anything changed. Nodes that start together take turns, and the later do nothing."""
     with _sqlite_turn(database) if database.is_sqlite else database.write() as tx:
@@ -55,11 +75,8 @@ def migrate(database: Database) -> bool:
         if _is_current(tx):
             return False
         from alembic import command
-        from alembic.config import Config
 
-        config = Config(attributes={"connection": tx.connection})
-        config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
-        command.upgrade(config, "head")
+        command.upgrade(alembic_config(tx.connection), "head")
         if database.is_sqlite and (broken := tx.cursor.execute("PRAGMA foreign_key_check").fetchall()):
             raise UserError(f"The migration would leave a row of {broken[0][0]} without its owner.")
         return True

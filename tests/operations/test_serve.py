@@ -3,6 +3,8 @@
 import json
 import signal
 import socket
+import subprocess
+import sys
 from contextlib import ExitStack, closing
 
 import httpx2
@@ -18,7 +20,10 @@ from tests.support.site import CATALOGUE
 from tests.support.tls import make_certificate
 
 METRICS_PORT = free_port()
-HEAD = b"POST %s HTTP/1.1\r\nHost: x\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: 99\r\n\r\n"
+HEAD = (
+    b"POST %s HTTP/1.1\r\nHost: x\r\n"
+    b"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: 99\r\n\r\n"
+)
 
 
 @pytest.fixture(scope="module")
@@ -138,3 +143,11 @@ def test_a_node_is_not_ready_on_a_schema_that_is_not_its_own(site):
     assert site.http.get("/healthz").status_code == 200
     for command in (["migrate"], ["user", "list"]):
         assert "newer than this release" in site.run(*command).output
+
+
+def test_a_worker_loads_nothing_that_only_the_supervisor_needs():
+    code = "import sys, authserver.cli.main, authserver.serving.worker; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert not {"alembic", "rich", "prometheus_client", "authserver.cli.operator"} & set(loaded)

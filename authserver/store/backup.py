@@ -1,0 +1,37 @@
+"""A consistent copy of a SQLite database that is in use."""
+
+import os
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from authserver.errors import UserError
+from authserver.store.database import Database
+from authserver.store.schema import sqlite_file
+
+
+def back_up(database: Database, target: Path, *, replace: bool = False) -> None:
+    """The file appears only when it is whole, checked and on the disk. Only its owner can read it."""
+    if not database.is_sqlite:
+        raise UserError("This backs up SQLite. For PostgreSQL, use pg_dump or continuous archiving.")
+    live = sqlite_file(database).resolve()
+    if str(target.resolve()) in (str(live), f"{live}-wal", f"{live}-shm"):
+        raise UserError(f"{target} is the database itself.")
+    if target.exists() and not replace:
+        raise UserError(f"{target} already exists. Pass --force to replace it.")
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
+            draft = Path(folder, "draft.db")
+            draft.touch(0o600)
+            with closing(sqlite3.connect(live)) as source, closing(sqlite3.connect(draft)) as copy:
+                # In one step, which is one snapshot. In WAL mode no writer waits for it.
+                source.backup(copy)
+                (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
+            if verdict != "ok":
+                raise UserError(f"{live} is damaged, so no backup was written: {verdict}")
+            os.replace(draft, target)
+    except OSError as error:
+        raise UserError(f"{target}: cannot write the backup: {error.strerror}.") from None
+    except sqlite3.Error as error:
+        raise UserError(f"Cannot copy {live} to {target}: {error}.") from None

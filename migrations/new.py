@@ -1,0 +1,18 @@
+"""Writes the next migration: python -m migrations.new "What it changes"."""
+
+import sys
+
+from alembic import command
+from alembic.script import ScriptDirectory
+from sqlalchemy import create_engine
+
+from authserver.store.schema import alembic_config
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    with create_engine("sqlite://").begin() as connection:
+        config = alembic_config(connection)
+        command.upgrade(config, "head")
+        number = int(ScriptDirectory.from_config(config).get_current_head() or 0) + 1
+        command.revision(config, sys.argv[1], autogenerate=True, rev_id=f"{number:04}")

@@ -1,0 +1,76 @@
+import shutil
+import threading
+
+from tests.operations import formats
+from tests.operations.logins import assert_intact, reopen
+from tests.support.loopback import free_port
+from tests.support.site import CATALOGUE
+
+
+def restore(site, backup):
+    site.server.db.close()
+    for old in site.directory.glob("authserver.db*"):
+        old.unlink()
+    shutil.copy(backup, site.directory / "authserver.db")
+    reopen(site)
+
+
+def test_a_backup_taken_during_writes_holds_every_login(make_site, tmp_path):
+    site, done = make_site(), threading.Event()
+    held = formats.seed(site)
+
+    def write():
+        while not done.is_set():
+            site.token("client_credentials", "ci")
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    result = site.run("backup", str(tmp_path / "copy.db"))
+    done.set()
+    writer.join()
+    assert result.exit_code == 0, result.output
+    assert [(it.name, it.stat().st_mode & 0o777) for it in tmp_path.iterdir()] == [("copy.db", 0o600)]
+    restore(site, tmp_path / "copy.db")
+    assert_intact(site, held)
+
+
+def test_a_restore_brings_revoked_tokens_back_until_all_are_revoked(make_site, tmp_path):
+    site = make_site().seed()
+    tokens = site.login()
+    site.run("backup", str(tmp_path / "copy.db"))
+    site.revoke(tokens["refresh_token"])
+    restore(site, tmp_path / "copy.db")
+    assert site.introspect(tokens)["active"]
+    assert site.run("revoke", "--all", "--yes").exit_code == 0
+    assert not site.introspect(tokens)["active"]
+
+
+def test_a_backup_overwrites_nothing_by_accident(make_site, tmp_path):
+    site, file = make_site(), tmp_path / "copy.db"
+    file.write_text("precious")
+    assert "already exists" in site.run("backup", str(file)).output
+    assert file.read_text() == "precious"
+    assert "database itself" in site.run("backup", "--force", str(site.directory / "authserver.db")).output
+    assert "No such file" in site.run("backup", str(tmp_path / "nowhere" / "copy.db")).output
+    assert site.run("backup", "--force", str(file)).exit_code == 0
+
+
+def test_a_move_to_postgresql_keeps_every_login(make_site, postgres):
+    site, url = make_site(), postgres.new_database()
+    held = formats.seed(site)
+    site.add_user("zoë", name="Tab \\t and \\N")
+    assert "Stop the server first" in site.run("db", "copy", url).output
+    site.server.db.close()
+    unreachable = site.run("db", "copy", f"postgresql://u:hunter2@127.0.0.1:{free_port()}/x").output
+    assert "nothing was copied" in unreachable
+    assert "hunter2" not in unreachable
+
+    result = site.run("db", "copy", url)
+    assert result.exit_code == 0, result.output
+    assert "rows (access_tokens)" in result.stderr
+    assert "not empty" in site.run("db", "copy", url).output
+    reopen(site, {"AUTHSERVER_DATABASE_URL": url})
+    assert not site.server.db.is_sqlite
+    assert_intact(site, held)
+    site.apply_catalogue(CATALOGUE + "\n[roles.extra]\nallow = []\n")
+    site.set_role("zoë", "extra")
