@@ -65,9 +65,8 @@ def disturbance(plan: Plan) -> Figures:
             name: subprocess.Popen(it, stdout=subprocess.PIPE, text=True) for name, it in commands.items()
         }
         disturbed = load.alternate({"disturbed": work}, plan.rounds, plan.seconds)["disturbed"]
-        print(
-            f"  the clean-up deleted {before - _stored_tokens(site):,} of {plan.tokens:,} expired tokens meanwhile"
-        )
+        deleted = before - _stored_tokens(site)
+        print(f"  the clean-up deleted {deleted:,} of {plan.tokens:,} expired tokens meanwhile")
         for name, noise in noises.items():
             print(f"  {name} in {seconds} s: {noise.communicate()[0].partition('RESULT ')[2].strip()}")
         ratio = disturbed.p99_ms / quiet.p99_ms

@@ -72,7 +72,7 @@ def _requests(site: Site, scope: str) -> Iterator[tuple[str, Step]]:
     yield "page /connections/ID", lambda: person.http.get(f"/connections/{tokens['grant_id']}")
     for path in (
         *PAGES,
-        *(f"/admin/default/{it}" for it in ("members", "connections", "apps", "services", "audit")),
+        *(f"/admin/default/{it}" for it in ("members", "connections", "apps", "services", "activity")),
     ):
         yield f"page {path}", partial(person.http.get, path, follow_redirects=True)
 
