@@ -80,7 +80,7 @@ def _conditions(tx: Tx, which: EventFilter) -> list[ColumnElement[bool]]:
 
 def _roughly_how_many(tx: Tx, conditions: list[ColumnElement[bool]]) -> int:
     some = select(events.c.at).where(*conditions).order_by(events.c.at).limit(_MANY).subquery()
-    return tx.execute(select(func.count()).select_from(some)).scalar_one()
+    return int(tx.execute(select(func.count()).select_from(some)).scalar_one())
 
 
 def _event(row: Sequence[Any]) -> Event:

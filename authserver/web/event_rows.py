@@ -100,7 +100,7 @@ def _text(key: str, value: Any) -> str:
         case int() if key.endswith("_at"):
             return iso_time(value)
         case list() if key == "amr":
-            return ", ".join(_METHODS.get(it, it) for it in value)
+            return ", ".join(_METHODS.get(it, str(it)) for it in value)
         case list():
             return ", ".join(
                 it if isinstance(it, str) else json.dumps(it, ensure_ascii=False) for it in value

@@ -11,7 +11,7 @@ def _events_by(*names: str) -> Index:
     return Index(None, *names, "at", "id", sqlite_where=known, postgresql_where=known)
 
 
-# Append-only, and kept for good. No foreign keys: an event outlives what it speaks of.
+# Append-only; only store/retention.py deletes. No foreign keys: an event outlives what it speaks of.
 events = Table(
     "events",
     metadata,
