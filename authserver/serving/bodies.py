@@ -23,7 +23,7 @@ SECONDS_BETWEEN_LOOKS = 0.25
 # When this many threads have each waited this long, their senders get no more time.
 CROWD = 8
 CROWDED_SECONDS = 1
-SHUT_OUT_SECONDS = 60
+SHUT_OUT_SECONDS = 10
 
 
 class _Body:
@@ -58,7 +58,7 @@ class Bodies:
         self._timeout = operations.body_timeout
         self._proxies = Proxies(operations.trusted_proxies)
         self._port = port
-        self._since: dict[_Body, float] = {}
+        self._waited: dict[_Body, float] = {}
         self.waiting: set[_Body] = set()
         self.shut_out: dict[str, float] = {}
 
@@ -74,13 +74,17 @@ class Bodies:
         now = time.monotonic()
         self.shut_out = {peer: until for peer, until in self.shut_out.items() if until > now}
         waiting = [body for body in self.waiting.copy() if not self._proxies.trusts(body.peer)]
-        self._since = {body: self._since.get(body, now) for body in waiting}
-        slow = Counter(body.peer for body in waiting if now - self._since[body] >= CROWDED_SECONDS)
+        # Counted in looks, not by the clock, so that a pause of this whole process is nobody's fault.
+        self._waited = waited = {
+            body: self._waited[body] + SECONDS_BETWEEN_LOOKS if body in self._waited else 0
+            for body in waiting
+        }
+        slow = Counter(body.peer for body in waiting if waited[body] >= CROWDED_SECONDS)
         if slow.total() >= CROWD:
             peers = set(slow)
             self.shut_out |= {peer: now + SHUT_OUT_SECONDS for peer, count in slow.items() if count > 1}
         else:
-            peers = {body.peer for body in waiting if now - self._since[body] >= self._timeout}
+            peers = {body.peer for body in waiting if waited[body] >= self._timeout}
         if peers:
             log.warning("hung up on stalled request bodies", extra={"fields": {"ips": sorted(peers)}})
             for body in waiting:

@@ -1,6 +1,7 @@
 """The real `authserver serve`, under Granian."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -88,6 +89,7 @@ def test_stalled_bodies_do_not_keep_the_threads(served):
         assert served.introspect(tokens)["active"]
         wait_until(lambda: any(it.get("ips") == ["127.0.0.2"] for it in lines(served)), "the hang-up")
         assert served.introspect(tokens)["active"]
+    assert not [it for it in lines(served) if it["level"] == "error"]
 
 
 def test_an_oversized_address_or_header_is_refused(served):
@@ -151,3 +153,13 @@ def test_a_worker_loads_nothing_that_only_the_supervisor_needs():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert not {"alembic", "rich", "prometheus_client", "authserver.cli.operator"} & set(loaded)
+
+
+def test_a_worker_that_cannot_start_says_why_and_stops_the_server(make_site):
+    site = make_site(mode="granian", settings='[operations]\nlog_level = "debug"\n')
+    worker = wait_until(lambda: [it["pid"] for it in lines(site) if "route" in it], "a request in the log")[0]
+    (site.directory / "authserver.key").unlink()
+    os.kill(worker, signal.SIGKILL)
+    wait_until(lambda: "cannot read the server's key" in site.log.read_text(), "the cause")
+    assert site.process.wait(60) == 1
+    assert all("stack" not in it for it in lines(site))
