@@ -70,6 +70,8 @@ TITLES_BY_TOPIC = {
         "account_removed": "Account removed",
         "catalogue_applied": "Catalogue applied",
         "signing_key_rotated": "Signing key rotated",
+        "server_key_rotated": "Server key rotated",
+        "server_keys_retired": "Old server keys retired",
         "everything_revoked": "Every connection revoked",
     },
 }
