@@ -23,5 +23,6 @@ def draw(figures: Figures, path: Path) -> None:
             )
             parts.append(f'<text x="{_LEFT + width + 8}" y="{y}">{result.rate:,.0f} a second</text>')
     size = f'width="740" height="{len(figures) * _GROUP + 14}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="14" fill="#1b1f27">'
+    font = 'font-family="sans-serif" font-size="14" fill="#1b1f27"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>'
     path.write_text("\n".join([head, f'<rect {size} fill="#fff"/>', *parts, "</svg>\n"]))
