@@ -18,7 +18,7 @@ OPENAPI = {
     "paths": {
         "/pets": {"get": {"tags": ["Pets"]}, "post": {"tags": ["Pets"]}, "parameters": []},
         "/pets/{pet-id}/photo": {"delete": {"tags": ["Pets"]}, "trace": {}},
-        "/pets/{other}/photo": {"delete": {}},
+        "/pets/{other}/photo": {"delete": {"tags": ["Photos"]}},
         "/v2/compare/{base}...{head}": {"$ref": "#/components/pathItems/compare"},
         "/far": {"$ref": "other.yaml#/far"},
         "/a;b": {"get": {}},
@@ -57,13 +57,53 @@ def test_an_openapi_file_becomes_rules_and_entries_that_load(scaffold, tmp_path,
     assert {rule.name: (*rule.scopes, rule.object) for rule in upstream.rules} == {
         "GET /pets": ("x:pets:read", None),
         "POST /pets": ("x:pets:write", None),
-        "DELETE /pets/{pet_id}/photo": ("x:pets:write", "pets/{pet_id}"),
+        "DELETE /pets/{pet_id}/photo": ("x:pets:write", "x:photos:write", "pets/{pet_id}"),
         "GET /v2/compare/{base_head}": ("x:compare:read", "v2/compare/{base_head}"),
     }
     assert upstream.url == "https://eu.example.com/v1"
     write = catalogue.scopes["x:pets:write"]
     assert (write.access, write.implies, write.category) == ("write", ("x:pets:read",), 'Pet "Store" [31m🐈')
-    assert result.stderr.count("No rule for") == 3
+    assert result.stderr.count("No rule for") == 2 and "needs both scopes" in result.stderr
+
+
+UNTIDY = """
+openapi: 3.0.3
+x-tagged: &tagged {tags: [Übersicht]}
+x-other: &other {summary: s}
+paths:
+  /summary: {GET: {<<: [*other, *tagged]}}
+  /{bucket}: {get: {tags: [objects]}}
+  /{bucket}?acl: {get: {tags: [acl]}}
+  /a/{id}/b/{id}: {get: {}}
+  /far: {$ref: "#/paths/~1near", put: {}}
+  /near: {$ref: "#/paths/~1summary"}
+  /loop: {$ref: "#/paths/~1loop"}
+"""
+
+
+def test_no_operation_of_an_untidy_document_is_lost_or_passes_under_anothers_scope(scaffold, tmp_path):
+    result = scaffold(UNTIDY, *SAVE)
+    assert {rule.name: rule.scopes for rule in saved(tmp_path)[0].rules} == {
+        **dict.fromkeys(["GET /summary", "GET /near", "GET /far"], ("x:ubersicht:read",)),
+        "GET /{bucket}": ("x:objects:read", "x:acl:read"),
+        "GET /a/{id}/b/{id_2}": ("x:a:read",),
+        "PUT /far": ("x:far:write",),
+    }
+    assert "No rule for /loop" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("server", "url"),
+    [
+        ({"servers": [{"url": "/api/v3"}]}, "http://127.0.0.1:9000/api/v3"),
+        ({"basePath": "/v2"}, "http://127.0.0.1:9000/v2"),
+        ({"host": "localhost:8080", "basePath": "/v2", "schemes": ["http"]}, "http://localhost:8080/v2"),
+        ({"host": "example.com", "schemes": ["http", "https"]}, "https://example.com"),
+    ],
+)
+def test_the_upstreams_url_keeps_the_documents_scheme_and_base_path(scaffold, tmp_path, server, url):
+    scaffold(json.dumps({"swagger": "2.0", "paths": {"/a": {"get": {}}}, **server}), *SAVE)
+    assert saved(tmp_path)[0].url == url
 
 
 def test_only_a_true_read_only_hint_makes_a_tool_a_read(scaffold, tmp_path):
@@ -99,6 +139,7 @@ def test_a_second_run_overwrites_nothing(scaffold, tmp_path):
     before = {path: path.read_text() for path in tmp_path.glob("*.toml")}
     assert "has such entries already" in scaffold(json.dumps(OPENAPI), *SAVE, "--out", "new.toml").stderr
     assert "exists already" in scaffold(json.dumps(OPENAPI), *SAVE, "--name", "y").stderr
+    assert "two files" in scaffold(json.dumps(OPENAPI), "--out", "a.toml", "--catalogue", "./a.toml").stderr
     assert {path: path.read_text() for path in tmp_path.glob("*.toml")} == before
 
 

@@ -65,13 +65,14 @@ def scaffold(
         raise UserError("--header takes 'Name: value'.")
     headers = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in header_lines)}
     draft = read_draft(source, name, headers)
-    for reason in draft.skipped:
-        click.echo(f"No rule for {reason}", err=True)
+    for note in draft.notes:
+        click.echo(note, err=True)
     resource = resource or f"http://127.0.0.1:{DEFAULT_PORT}{'/mcp' if draft.is_mcp else ''}"
-    if not (url := url or draft.url):
-        url = "http://127.0.0.1:9000"
-        click.echo(f"The source names no server, so the draft has {url}. Change it, or use --url.", err=True)
+    named = url or draft.url
+    url = named or f"http://127.0.0.1:9000{draft.base_path}"
     gateway, entries = render(draft, issuer, resource, url, headers)
+    if not named:
+        click.echo(f"The source names no server, so the draft has {url}. Change it, or use --url.", err=True)
     save(gateway, out, entries, catalogue)
     click.echo("\n".join(text for text, path in ((gateway, out), (entries, catalogue)) if not path), nl=False)
     click.echo(f"Drafted {len(draft.rules)} rules and {len(draft.scopes)} scopes. Review them.", err=True)

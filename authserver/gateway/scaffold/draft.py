@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,14 +13,16 @@ class Draft:
     name: str
     title: str
     url: str | None = None
+    base_path: str = ""  # for a source that names a path on its server, but not the server
     is_mcp: bool = False
     rules: list[dict[str, Any]] = field(default_factory=list)
     scopes: dict[str, dict[str, Any]] = field(default_factory=dict)
-    skipped: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def slug(text: object) -> str:
-    return re.sub(r"[^a-z0-9_]+", "-", str(text).lower()).strip("-_")[:60]
+    unaccented = re.sub("[\\u0300-\\u036f]", "", unicodedata.normalize("NFKD", str(text)))
+    return re.sub(r"[^a-z0-9_]+", "-", unaccented.lower()).strip("-_")[:60]
 
 
 def one_line(text: object, limit: int) -> str:

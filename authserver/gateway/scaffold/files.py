@@ -51,6 +51,8 @@ def render(draft: Draft, issuer: str, resource: str, url: str, headers: Mapping[
 
 def save(gateway: str, out: Path | None, entries: str, catalogue: Path | None) -> None:
     """Creates `out` and appends to `catalogue`. A clash in either leaves both as they were."""
+    if out and catalogue and out.resolve() == catalogue.resolve():
+        raise UserError("--out and --catalogue must be two files.")
     if catalogue and catalogue.exists():
         _check_no_clash(catalogue, entries)
     try:

@@ -1,6 +1,7 @@
 """Reads the JSON or YAML file that a draft is made from."""
 
 import json
+from collections import ChainMap
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,10 @@ def table(value: object) -> dict[str, Any]:
     if not isinstance(value, dict):
         return {}
     merged = value.get("<<")
-    return {**merged, **value} if isinstance(merged, dict) else value
+    if merged is None:
+        return value
+    sources = merged if isinstance(merged, list) else [merged]
+    return dict(ChainMap(value, *(source for source in sources if isinstance(source, dict))))
 
 
 def text(value: object) -> str:

@@ -16,7 +16,7 @@ def draft_from_tools(tools: list[Any], name: str | None, url: str | None) -> Dra
     draft = Draft(name or "mcp", f"{name} (MCP)" if name else "MCP server", url, is_mcp=True)
     for tool_name, tool in {text(table(tool).get("name")): table(tool) for tool in tools}.items():
         if not re.fullmatch(r"[A-Za-z0-9_./:-]{1,128}", tool_name):
-            draft.skipped.append(f'"{one_line(tool_name, 128)}": a scope cannot be named after this tool.')
+            draft.notes.append(f'No rule for "{one_line(tool_name, 128)}": a scope cannot be named after it.')
             continue
         hints = table(tool.get("annotations"))
         access = "read" if hints.get("readOnlyHint") is True else "write"
