@@ -73,6 +73,19 @@ class Upstream(Section):
     # With the guard's timeout on top, a revoked stream still closes within 30 s.
     recheck_seconds: Annotated[Seconds, Field(le=20)] = 10
 
+    _from_environment: tuple[str, ...] = ()
+
+    @property
+    def from_environment(self) -> tuple[str, ...]:
+        """What `${NAME}` put in the headers, or in the URL after its host: any of it may be a credential."""
+        return self._from_environment
+
+    def note_variables(self, written: Mapping[str, Any], environment: Mapping[str, str]) -> None:
+        after_host = written["url"].split("://", 1)[-1].partition("/")[2]
+        texts = [after_host, *written.get("headers", {}).values()]
+        names = [name for text in texts for name in _VARIABLE.findall(text)]
+        self._from_environment = tuple(environment[name] for name in names)
+
     @cached_property
     def table(self) -> RuleTable:
         return RuleTable(self.rules)
@@ -130,7 +143,10 @@ class GatewayConfig(Section):
 
 
 def load_config(path: Path, environment: Mapping[str, str] = os.environ) -> GatewayConfig:
-    config = validate(GatewayConfig, expand(read_toml(path), environment, path), path)
+    written = read_toml(path)
+    config = validate(GatewayConfig, expand(written, environment, path), path)
+    for upstream, table in zip(config.upstreams.values(), written["upstreams"].values(), strict=True):
+        upstream.note_variables(table, environment)
     return config.model_copy(update={"ca_file": config.ca_file and str(path.parent / config.ca_file)})
 
 

@@ -1,7 +1,7 @@
 """Which headers cross the gateway, in each direction."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from urllib.parse import quote
 
 from authserver.guard import Caller
@@ -18,15 +18,20 @@ _NOT_SENT = _HOP_BY_HOP | {
     *("x-rewrite-url", "x-host", "x-script-name"),
 }
 _NOT_SENT_PREFIXES = ("x-auth-", "x-forwarded-", "x-original-", "x-remote-", "x-envoy-", "proxy-")
-# An upstream's cookie is a credential of its own.
 _NOT_RETURNED = _HOP_BY_HOP | {
-    "set-cookie",
-    "www-authenticate",
-    "proxy-authenticate",
-    "alt-svc",
-    "date",
-    "server",
+    # An upstream's cookie is a credential of its own.
+    *("set-cookie", "www-authenticate", "proxy-authenticate", "alt-svc", "date", "server"),
+    *("cdn-cache-control", "surrogate-control", "x-accel-expires"),
 }
+# RFC 9111 §3.5: with these, a shared cache would go on serving the reply to people with no grant.
+_SHAREABLE = re.compile("(?!.*no-store).*(public|s-maxage|must-revalidate)", re.IGNORECASE)
+# What says nothing about the action, or differs between a request and its retry.
+_NOT_APPROVED = re.compile(
+    "(accept|sec|x-b3|x-datadog|x-stainless|amz-sdk|x-amz-cf|cf)(-.*)?"
+    "|content-type|user-agent|via|priority|baggage|b3|(x-amz-|x-ms-)?date|x-request-start"
+    "|traceparent|tracestate|sentry-trace|x-cloud-trace-context"
+    "|(.*-)?((request|correlation|trace)-?id|idempotency-key)"
+)
 # CGI and its heirs read `X_Auth.User` as `X-Auth-User`.
 _PLAIN_NAME = re.compile(r"[a-z0-9-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -36,29 +41,35 @@ _PUNCTUATION = "!\"#$&'()*+,/:;<=>?@[\\]^`{|} "
 def to_upstream(inbound: RawHeaders, caller: Caller, own: Mapping[str, str]) -> Headers:
     """The caller's headers without its credentials and claims, then who it is, then the upstream's own."""
     ours = {**_identity(caller), "accept-encoding": "identity", **own}
-    passed = [
-        (name, value)
-        for name, value in _end_to_end(inbound)
-        if name not in _NOT_SENT
-        and name not in ours
-        and not name.startswith(_NOT_SENT_PREFIXES)
-        and _PLAIN_NAME.fullmatch(name)
-        and caller.attempt.token not in value
-    ]
-    return [*passed, *ours.items()]
+    return [*_passed(inbound, caller.attempt.token, ours), *ours.items()]
+
+
+def to_approve(inbound: RawHeaders, token: str, own: Mapping[str, str]) -> dict[str, str]:
+    """The caller's headers that an approval is bound to, since one such as Destination changes the action."""
+    fields: dict[str, str] = {}
+    for name, value in _passed(inbound, token, own):
+        if not _NOT_APPROVED.fullmatch(name):
+            fields[name] = f"{fields[name]}\n{value}" if name in fields else value
+    return fields
 
 
 def to_caller(outbound: RawHeaders, own: Mapping[str, str]) -> Headers:
     return [
-        # A shared cache would go on serving the reply to people with no grant (RFC 9111 §3.5).
-        (
-            name,
-            "private, no-cache"
-            if name == "cache-control" and re.search("public|s-maxage", value.lower())
-            else value,
-        )
+        (name, "private, no-cache" if name == "cache-control" and _SHAREABLE.match(value) else value)
         for name, value in _end_to_end(outbound)
         if name not in _NOT_RETURNED and (name not in own or name == "content-type")
+    ]
+
+
+def _passed(inbound: RawHeaders, token: str, replaced: Container[str]) -> Headers:
+    return [
+        (name, value)
+        for name, value in _end_to_end(inbound)
+        if name not in _NOT_SENT
+        and name not in replaced
+        and not name.startswith(_NOT_SENT_PREFIXES)
+        and _PLAIN_NAME.fullmatch(name)
+        and token not in value
     ]
 
 

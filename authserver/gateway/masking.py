@@ -1,23 +1,35 @@
 """Keeps an upstream's credential out of replies, for upstreams that quote it in errors and debug pages."""
 
 import re
-from collections.abc import AsyncIterator, Mapping
+from base64 import b64decode
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import suppress
+from urllib.parse import quote
 
 MIN_SECRET_LENGTH = 8
+# Longer where no header's name says that it is a secret, so that a version or a region is left alone.
+MIN_UNNAMED_SECRET_LENGTH = 16
 
 _CREDENTIAL_HEADER = re.compile("auth|key|token|secret|pass|cookie|credential|session", re.IGNORECASE)
 _PRINTABLE = bytes(range(0x21, 0x7F))
 
 
 class Mask:
-    def __init__(self, headers: Mapping[str, str]) -> None:
-        # The last word leaves out a scheme such as `Bearer`.
-        words = [
-            value.split()[-1] for name, value in headers.items() if value and _CREDENTIAL_HEADER.search(name)
+    def __init__(self, headers: Mapping[str, str], from_environment: Iterable[str] = ()) -> None:
+        named = [word for word in _credentials(headers) if len(word) >= MIN_SECRET_LENGTH]
+        unnamed = [
+            word
+            for text in from_environment
+            for word in text.split()
+            if len(word) >= MIN_UNNAMED_SECRET_LENGTH
         ]
-        self._secrets = sorted({word.encode() for word in words if len(word) >= MIN_SECRET_LENGTH}, key=len)[
-            ::-1
-        ]
+        # As it is, in a URL, and in JSON from PHP.
+        spellings = {
+            spelling.encode()
+            for word in named + unnamed
+            for spelling in (word, quote(word), quote(word, safe=""), word.replace("/", "\\/"))
+        }
+        self._secrets = sorted(spellings, key=len, reverse=True)
 
     def over(self, data: bytes) -> bytes:
         """The same length, so that Content-Length still holds."""
@@ -42,3 +54,16 @@ class Mask:
                 yield data[:cut]
         if held:
             yield held
+
+
+def _credentials(headers: Mapping[str, str]) -> Iterator[str]:
+    for name, value in headers.items():
+        if value and _CREDENTIAL_HEADER.search(name):
+            # The last word leaves out a scheme such as `Bearer`.
+            *scheme, credential = value.split()
+            yield credential
+            if [word.lower() for word in scheme] == ["basic"]:
+                with suppress(ValueError):
+                    # Services that have only a key put it in the user name.
+                    user, _, password = b64decode(credential).decode().partition(":")
+                    yield password if len(password) >= MIN_SECRET_LENGTH else user

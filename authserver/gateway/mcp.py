@@ -60,9 +60,9 @@ class McpDoor:
                 405, "invalid_request", "MCP uses GET, POST and DELETE.", {"Allow": "GET, POST, DELETE"}
             )
         overrides.refuse_in_head(call)
-        if call.authorization is None:
-            # The challenge that starts a login must not wait for a body, or depend on it.
-            await self.proxy.guard.check(None, Need())
+        # The challenge that starts a login must not depend on the body, nor a stranger fill the memory.
+        if call.authorization is None or not transfer.is_small:
+            await self.proxy.identify(call)
         body = await transfer.read(self.proxy.upstream.max_message_bytes)
         if body and call.method != "POST":
             raise BadMessage(f"A {call.method} has no body.")

@@ -95,6 +95,8 @@ class _Node(Generic[T]):
         """Groups of patterns that fit loosely, the most specific first."""
         if position == len(keys):
             yield self.ends
+            # Many servers let the rest be empty, so `/a/{rest:path}` has a claim on `/a/`.
+            yield self.rests
             return
         key = keys[position]
         if key in self.literals:
@@ -134,9 +136,11 @@ class PatternTree(Generic[T]):
                 return value, values
         return None
 
-    def prefers(self, value: T, segments: Segments) -> bool:
-        """Whether no other pattern has a claim on these segments."""
-        return all(other is value for _, other in self._winners(segments))
+    def prefers(self, pattern: Pattern, segments: Segments) -> bool:
+        """Whether no pattern of another shape has a better claim on these segments."""
+        winners = [other for other, _ in self._winners(segments)]
+        exact = [other for other in winners if other.read(segments) is not None]
+        return all(other.shape == pattern.shape for other in exact or winners)
 
     def _winners(self, segments: Segments) -> list[tuple[Pattern, T]]:
         keys = [loosely(segment) for segment in segments]

@@ -14,7 +14,7 @@ from authserver.gateway.headers import Headers, to_caller, to_upstream
 from authserver.gateway.masking import Mask
 from authserver.gateway.paths import join_path
 from authserver.gateway.transfer import Transfer
-from authserver.guard import Caller, Refusal
+from authserver.guard import Caller, Need, Refusal
 from authserver.guard.async_guard import AsyncGuard
 from authserver.guard.streams import while_allowed
 
@@ -57,9 +57,16 @@ class Proxy:
         self.upstream = config.upstreams[name]
         self.guard = AsyncGuard(config.guard_settings(self.upstream))
         self.base_url = self.upstream.url.rstrip("/")
-        self._own = {key.lower(): value.get_secret_value() for key, value in self.upstream.headers.items()}
-        self._mask = Mask(self._own)
+        self.own_headers = {
+            key.lower(): value.get_secret_value() for key, value in self.upstream.headers.items()
+        }
+        self._mask = Mask(self.own_headers, self.upstream.from_environment)
         self._ca_file = config.ca_file
+
+    async def identify(self, call: Call) -> None:
+        """Refuses a stranger, whatever the call needs."""
+        need = Need(action=call.action or "")
+        call.caller = await self.guard.check(call.authorization, need, client_ip=call.client_ip)
 
     async def relay(
         self,
@@ -90,7 +97,7 @@ class Proxy:
         async with self._http.request(
             call.method,
             URL(request.url, encoded=True),
-            headers=to_upstream(call.scope["headers"], caller, {**self._own, **request.headers}),
+            headers=to_upstream(call.scope["headers"], caller, {**self.own_headers, **request.headers}),
             data=request.body or None,
             allow_redirects=False,
         ) as response:
@@ -106,10 +113,9 @@ class Proxy:
             await self._send(call, transfer, response, reply)
 
     def _reply(self, response: aiohttp.ClientResponse) -> Reply:
-        masked = [(name, self._mask.over(value)) for name, value in response.raw_headers]
         fields = [
             (name, self._public(value) if name in ("location", "content-location") else value)
-            for name, value in to_caller(masked, self._own)
+            for name, value in to_caller(response.raw_headers, self.own_headers)
         ]
         reply = Reply(fields, response.content_type, self._mask.stream(response.content.iter_any()))
         # An upstream may compress though asked not to. aiohttp undoes these, so that the mask can read it.
@@ -117,9 +123,10 @@ class Proxy:
             reply.headers = reply.without("content-encoding", "content-length")
         return reply
 
-    @staticmethod
-    async def _send(call: Call, transfer: Transfer, response: aiohttp.ClientResponse, reply: Reply) -> None:
-        raw = [(name.encode("latin-1"), value.encode()) for name, value in reply.headers]
+    async def _send(
+        self, call: Call, transfer: Transfer, response: aiohttp.ClientResponse, reply: Reply
+    ) -> None:
+        raw = [(name.encode("latin-1"), self._mask.over(value.encode())) for name, value in reply.headers]
         # All of it is in memory already, so it goes in one write.
         whole = b"".join([part async for part in reply.chunks]) if response.content.is_eof() else None
         call.status = response.status

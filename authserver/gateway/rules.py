@@ -112,16 +112,24 @@ class Match:
 
 class RuleTable:
     def __init__(self, rules: Iterable[Rule]) -> None:
+        rules = tuple(rules)
         trees: defaultdict[str, PatternTree[Rule]] = defaultdict(PatternTree)
         for position, rule in enumerate(rules):
             for key in rule.method or [rule.kind]:
                 if (earlier := trees[key].add(rule.pattern, rule)) is not rule:
                     raise ValueError(f'rules[{position}] matches the same calls as "{earlier.name}".')
+        # Servers answer HEAD with their GET handler, so it must not pass under a broader rule than GET.
+        self._reads: PatternTree[Rule] = PatternTree()
+        for rule in rules:
+            if "HEAD" in rule.method or "GET" in rule.method:
+                self._reads.add(rule.pattern, rule)
         self._trees = dict(trees)
 
     def match(self, method_or_kind: str, segments: Segments) -> Match | None:
         tree = self._trees.get(method_or_kind)
         found = tree.match(segments) if tree else None
+        if found and method_or_kind == "HEAD" and not self._reads.prefers(found[0].pattern, segments):
+            return None
         return Match(*found) if found else None
 
     def match_name(self, kind: str, name: str) -> Match | None:
@@ -134,4 +142,4 @@ class RuleTable:
             bare = split_uri(re.split("[?#]", name, maxsplit=1)[0])
         except BadPath:
             return None
-        return whole if self._trees[kind].prefers(whole.rule, bare) else None
+        return whole if self._trees[kind].prefers(whole.rule.pattern, bare) else None

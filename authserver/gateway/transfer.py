@@ -11,6 +11,7 @@ from authserver.guard.asgi_http import header
 
 # Most calls end sooner, and never pay for a task to watch them.
 _WATCH_AFTER_SECONDS = 0.05
+_SMALL_BODY_BYTES = 64 * 1024
 
 
 def caller_left() -> Refusal:
@@ -38,6 +39,11 @@ class Transfer:
             self.length = 0
         if self.length == 0:
             self._received.set()
+
+    @property
+    def is_small(self) -> bool:
+        """Such a body is held for anyone, and sent with its headers in one write."""
+        return self.length is not None and self.length <= _SMALL_BODY_BYTES
 
     @asynccontextmanager
     async def limited(self) -> AsyncIterator[None]:

@@ -42,6 +42,19 @@ url = "http://127.0.0.1:{closed_port}"
 headers = {{ X-Api-Key = "${{UPSTREAM_KEY}}" }}
 rules = [{{ method = "*", path = "/", scopes = ["kv:read"] }}]
 
+[upstreams.in-url]
+mount = "/in-url"
+resource = "{base}"
+url = "{upstream}/bot${{UPSTREAM_KEY}}"
+rules = [{{ method = "GET", path = "/a", scopes = ["kv:read"] }}]
+
+[upstreams.in-header]
+mount = "/in-header"
+resource = "{base}"
+url = "{upstream}"
+headers = {{ X-Licence = "id=${{UPSTREAM_KEY}};v=1" }}
+rules = [{{ method = "GET", path = "/a", scopes = ["kv:read"] }}]
+
 [upstreams.tools]
 mount = "/mcp"
 resource = "{base}/mcp"

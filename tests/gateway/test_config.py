@@ -139,6 +139,14 @@ def test_the_most_specific_rule_wins_in_any_order_and_a_near_miss_matches_none(p
     assert (match and match.rule.path) == winner
 
 
+def test_head_never_passes_under_a_broader_rule_than_get():
+    rules = [("GET", "/a/{x}"), ("HEAD", "/a/{y}"), ("GET", "/a/b"), ("HEAD", "/a/c"), ("HEAD", "/d")]
+    rules += [("GET", "/d/")]
+    table = RuleTable(Rule(method=method, path=path, scopes=["s"]) for method, path in rules)
+    matches = [table.match("HEAD", split_path(path)) for path in ("/a/z", "/a/b", "/a/B", "/a/c", "/d")]
+    assert [match and match.rule.path for match in matches] == ["/a/{y}", None, None, "/a/c", "/d"]
+
+
 @given(
     st.lists(st.sampled_from([*"/./ab%;\\ é#?", "%2e", "%2f", "%25", "%41", "%ff"]) | st.characters()).map(
         "".join

@@ -1,5 +1,7 @@
+import gzip
 import json
 import posixpath
+import socket
 from urllib.parse import quote, unquote
 
 import httpx2
@@ -54,6 +56,8 @@ def test_no_refused_request_reaches_the_upstream(gateway, upstream, server, read
         (401, "GET", "/kv/a", bearer(server.login("tools:read"))),
         (403, "PUT", "/kv/a", bearer(reader)),
         (403, "GET", "/kv/admin", bearer(reader)),
+        (403, "HEAD", "/kv/admin", bearer(reader)),
+        (403, "GET", "/files/private/", bearer(reader)),
         (403, "GET", "/no/rule", bearer(reader)),
         (403, "PATCH", "/kv/a", bearer(reader)),
         (403, "TRACE", "/small/a", bearer(reader)),
@@ -125,6 +129,7 @@ def test_only_a_trusted_proxy_can_name_the_callers_address(gateway, server, read
 
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+JSON = {"Content-Type": "application/json"}
 MULTIPART = {"Content-Type": "multipart/form-data; boundary=b"}
 PART = b'--b\r\nContent-Disposition: form-data; name="%b"\r\n\r\n%b\r\n'
 
@@ -137,9 +142,15 @@ PART = b'--b\r\nContent-Disposition: form-data; name="%b"\r\n\r\n%b\r\n'
         ("/kv/a", {"X-Method-Override": "DELETE"}, None),
         ("/kv/a?x=1&%5Fmethod=DELETE", {}, None),
         ("/kv/a", FORM, b"x=1&_method=DELETE"),
+        ("/kv/a", FORM, b"x=1&" + b"+" * 100 + b"_method=DELETE"),
+        ("/kv/a", FORM, b"[_method]=DELETE"),
+        ("/kv/a", FORM | {"Content-Encoding": "gzip"}, gzip.compress(b"_method=DELETE", mtime=0)),
+        ("/kv/a", JSON, b'{"x": 1,"_method"\n: "DELETE"}'),
+        ("/kv/a", JSON, rb'{"\u005Fm\u0065thod": "DELETE"}'),
         ("/kv/a", {}, b"_method=DELETE"),
         ("/kv/a", MULTIPART, PART % (b"_method", b"DELETE")),
     ],
+    ids=lambda value: ascii(value)[-24:],
 )
 def test_a_method_override_is_refused(gateway, upstream, writer, target, headers, body):
     assert gateway.raw("POST", target, headers | bearer(writer), body) == 400
@@ -156,9 +167,50 @@ def test_an_override_late_in_an_upload_leaves_the_upstream_without_a_whole_reque
     assert upstream.received[0].body is None
 
 
-def test_an_ordinary_form_passes_unchanged(gateway, upstream, writer):
-    assert gateway.raw("POST", "/kv/a", FORM | bearer(writer), b"payment_method=card") == 200
-    assert upstream.received[0].body == b"payment_method=card"
+@pytest.mark.parametrize(
+    ("headers", "body"),
+    [
+        (FORM, b"payment_method=card"),
+        (JSON, rb'{"payment_method": "_method", "code": "{\"_method\": 1}"}'),
+    ],
+)
+def test_an_ordinary_body_passes_unchanged(gateway, upstream, writer, headers, body):
+    assert gateway.raw("POST", "/kv/a", headers | bearer(writer), body) == 200
+    assert upstream.received[0].body == body
+
+
+def begin(gateway, line, headers):
+    """Sends a request's head, and leaves the body to the test."""
+    connection = socket.create_connection(("127.0.0.1", gateway.port), timeout=20)
+    fields = "".join(f"{name}: {value}\r\n" for name, value in {"Host": "gateway", **headers}.items())
+    connection.sendall(f"{line} HTTP/1.1\r\n{fields}\r\n".encode())
+    return connection
+
+
+@pytest.mark.parametrize(
+    ("framing", "body"), [({"Content-Length": 1}, b"x"), ({"Transfer-Encoding": "chunked"}, b"0\r\n\r\n")]
+)
+def test_a_request_held_back_until_after_revocation_is_refused(gateway, upstream, server, framing, body):
+    tokens = server.login("kv:write")
+    with begin(gateway, "PUT /kv/a", {"Expect": "100-continue", **framing, **bearer(tokens)}) as held:
+        assert b" 100 " in held.recv(1000)
+        server.revoke(tokens["refresh_token"])
+        held.sendall(body)
+        assert b" 401 " in held.recv(1000)
+    assert upstream.received == []
+
+
+@pytest.mark.parametrize("path", ["/kv/a", "/mcp"])
+def test_no_large_body_is_held_in_memory_for_a_stranger(gateway, path):
+    headers = {"Authorization": "Bearer made-up", "Content-Length": 90_000, "Expect": "100-continue"}
+    with begin(gateway, f"POST {path}", FORM | headers) as held:
+        assert b" 401 " in held.recv(1000)
+
+
+def test_a_body_with_two_lengths_never_arrives_cut_short(gateway, upstream, writer):
+    framing = {"Content-Length": 1, "Transfer-Encoding": "chunked"}
+    status = gateway.raw("PUT", "/kv/a", framing | bearer(writer), b"5\r\nwhole\r\n0\r\n\r\n")
+    assert (status, [seen.body for seen in upstream.received]) in [(400, []), (200, [b"whole"])]
 
 
 def disguises(word):
@@ -196,7 +248,7 @@ def test_no_spelling_of_a_path_gets_around_a_rule(gateway, upstream, reader, sta
         assert unquote(seen.target) == "/v1" + unquote(target)
         read = as_a_forgiving_server_reads(seen.target)
         assert read.startswith(("/v1/kv/", "/v1/files/"))
-        assert read != "/v1/kv/admin" and not read.startswith("/v1/files/private/")
+        assert read != "/v1/kv/admin" and not f"{read}/".startswith("/v1/files/private/")
 
 
 def test_escaped_letters_meet_the_same_rule_and_are_sent_in_one_spelling(gateway, upstream, reader):
@@ -227,6 +279,31 @@ def test_an_upstream_that_quotes_its_key_does_not_give_it_away(gateway, upstream
     assert (reply.status_code, reply.text) == (400, f"bad key {'*' * len(UPSTREAM_KEY)} in 2026-01-01")
     assert UPSTREAM_KEY not in str(reply.headers.raw) and "Set-Cookie" not in reply.headers
     assert (reply.headers["Cache-Control"], reply.headers["ETag"]) == ("private, no-cache", '"1"')
+
+
+@pytest.mark.parametrize(
+    ("sent", "shown"),
+    [
+        ("max-age=60, must-revalidate", "private, no-cache"),
+        ("no-store, s-maxage=0", "no-store, s-maxage=0"),
+        ("max-age=60", "max-age=60"),
+    ],
+)
+def test_no_shared_cache_may_keep_a_reply(gateway, upstream, reader, sent, shown):
+    fields = {"Cache-Control": sent, "CDN-Cache-Control": "max-age=60"}
+    upstream.respond = lambda handler: handler.reply(b"", 200, fields)
+    reply = gateway.http.get("/kv/a", headers=bearer(reader))
+    assert reply.headers["Cache-Control"] == shown and "CDN-Cache-Control" not in reply.headers
+
+
+def test_a_key_in_the_url_or_an_oddly_named_header_is_masked_too(gateway, upstream, reader):
+    upstream.respond = lambda handler: handler.reply(
+        f"{handler.seen.target} {handler.headers['X-Licence']}".encode(), 302, {"Location": handler.path}
+    )
+    stars = "*" * len(UPSTREAM_KEY)
+    reply = gateway.http.get("/in-url/a", headers=bearer(reader))
+    assert (reply.text, reply.headers["Location"]) == (f"/bot{stars}/a None", "/in-url/a")
+    assert gateway.http.get("/in-header/a", headers=bearer(reader)).text == f"/a id={stars};v=1"
 
 
 def test_an_upstreams_fault_is_a_502_and_never_blamed_on_the_token(gateway, upstream, reader):
@@ -269,6 +346,26 @@ def test_an_approval_lets_one_exact_request_through_once(gateway, upstream, serv
     assert seen.body == b"why" and seen.headers["X-Auth-Approval"].startswith("apr_")
     (use,) = wait_until(lambda: [row for row in audited(server, "use") if "kv/asked" in str(row)], "evidence")
     assert use["status"] == 200
+
+
+def test_an_approval_is_bound_to_the_headers_that_can_change_a_request(gateway, upstream, server, writer):
+    def delete(**headers):
+        return gateway.http.delete("/kv/headed", headers=headers | bearer(writer))
+
+    decide(server, delete(Depth="0", traceparent="1").json()["request_url"], "once")
+    assert [delete().status_code, delete(Depth="infinity").status_code] == [403, 403]
+    assert delete(Depth="0", traceparent="2").status_code == 200
+    assert [seen.headers["Depth"] for seen in upstream.received] == ["0"]
+
+
+def test_an_upload_that_streams_can_be_approved(gateway, upstream, server, writer):
+    def put(end):
+        body = iter([b"x" * 500_000, end])
+        return gateway.http.request("DELETE", "/kv/large", content=body, headers=bearer(writer))
+
+    decide(server, put(b"a").json()["request_url"], "once")
+    assert [put(b"b").status_code, put(b"a").status_code] == [403, 200]
+    assert [seen.body for seen in upstream.received] == [b"x" * 500_000 + b"a"]
 
 
 def test_a_declined_scope_gets_a_link_that_a_person_can_open(gateway, server):

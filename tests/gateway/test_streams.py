@@ -1,6 +1,7 @@
 import asyncio
 import os
 import threading
+from base64 import b64encode
 from itertools import pairwise
 
 import httpx2
@@ -123,6 +124,20 @@ CUTS = st.lists(st.integers(0, 200))
 def test_a_secret_is_masked_wherever_the_chunks_are_cut(data, cuts):
     mask = Mask({"authorization": "Bearer secret-key"})
     assert b"".join(through(mask.stream, data, cuts)) == data.replace(b"secret-key", b"*" * 10)
+
+
+@pytest.mark.parametrize(
+    ("header", "copy"),
+    [
+        ("Bearer abcd/efgh+ij=", rb"abcd\/efgh+ij="),
+        ("Bearer abcd/efgh+ij=", b"abcd%2Fefgh%2Bij%3D"),
+        (f"Basic {b64encode(b'somebody:password1').decode()}", b"password1"),
+        (f"Basic {b64encode(b'sk_live_1:').decode()}", b"sk_live_1"),
+    ],
+)
+def test_a_secret_is_masked_in_its_common_spellings_and_other_values_are_not(header, copy):
+    mask = Mask({"authorization": header}, from_environment=["2026-01-01"])
+    assert mask.over(b"somebody 2026-01-01 " + copy) == b"somebody 2026-01-01 " + b"*" * len(copy)
 
 
 def test_chunk_sizes_do_not_tell_a_good_guess_at_the_secret_from_a_bad_one():
