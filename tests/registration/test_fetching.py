@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from authserver.errors import RateLimited, Unavailable
+from authserver.identity import hashing, upstream
 from authserver.oauth.authorization import Refusal
 from authserver.oauth.registration import fetching, renewal
 from authserver.oauth.registration.addresses import is_public
@@ -164,7 +165,11 @@ def test_slow_documents_hold_few_requests_and_cannot_bar_an_honest_app(shared_si
         honest = host.document()
         assert wait_until(lambda: outcome(shared_site, honest), "the honest app") == honest
         stall.release.set()
-        assert sum(it.result() is not None for it in slow) == renewal.MAX_WAITING <= THREADS // 2
+        assert sum(it.result() is not None for it in slow) == renewal.MAX_WAITING
+
+
+def test_slow_documents_and_sign_ins_together_leave_threads_for_introspection():
+    assert THREADS - (renewal.MAX_WAITING + hashing.SEATS + upstream.SEATS) >= 2
 
 
 def test_one_address_has_few_fetches_at_once_and_requests_share_one(shared_site, host, stall, monkeypatch):

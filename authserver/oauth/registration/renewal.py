@@ -14,7 +14,8 @@ from authserver.oauth.registration import fetching
 from authserver.server import Server
 from authserver.store import counters
 
-MAX_WAITING = 4
+# Sign-ins can hold most of a worker's threads, and introspection needs some too.
+MAX_WAITING = 2
 MAX_FETCHES = 32
 MAX_FETCHES_FOR_AN_ADDRESS = 4
 GRACE = 60
