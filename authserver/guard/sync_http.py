@@ -1,7 +1,6 @@
 """Blocking calls to the authorization server, over pooled connections."""
 
 import os
-from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -9,6 +8,7 @@ import urllib3
 
 from authserver.errors import Unavailable
 from authserver.guard.settings import Settings
+from authserver.guard.sync_connections import HttpConnection, HttpsConnection
 from authserver.guard.wire import MAX_REPLY_BYTES, Post, read_reply
 
 _KEPT_CONNECTIONS = 64
@@ -23,7 +23,6 @@ class SyncHttp:
         self._pools: dict[int, urllib3.HTTPConnectionPool] = {}
 
     def post(self, post: Post) -> dict[str, Any]:
-        deadline = monotonic() + self._settings.timeout
         try:
             response = self._pool().urlopen(
                 "POST",
@@ -36,9 +35,9 @@ class SyncHttp:
             body = b""
             while chunk := response.read1(MAX_REPLY_BYTES):
                 body += chunk
-                if len(body) > MAX_REPLY_BYTES or monotonic() > deadline:
+                if len(body) > MAX_REPLY_BYTES:
                     response.close()
-                    raise Unavailable(f"{post.path} answered too slowly or at too great a length")
+                    raise Unavailable(f"{post.path} answered at too great a length")
         except urllib3.exceptions.HTTPError as error:
             raise Unavailable(f"{post.path} did not answer ({error})") from None
         return read_reply(post, response.status, body)
@@ -49,11 +48,13 @@ class SyncHttp:
 
     def _pool(self) -> urllib3.HTTPConnectionPool:
         if (pool := self._pools.get(os.getpid())) is None:
-            pool = self._pools[os.getpid()] = urllib3.connection_from_url(
+            pool = urllib3.connection_from_url(
                 self._settings.server_url,
                 maxsize=_KEPT_CONNECTIONS,
                 retries=False,
                 timeout=urllib3.Timeout(total=self._settings.timeout),
                 **({"ssl_context": self._tls} if self._tls else {}),
             )
+            pool.ConnectionCls = HttpsConnection if self._tls else HttpConnection
+            self._pools[os.getpid()] = pool
         return pool

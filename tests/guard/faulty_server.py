@@ -75,6 +75,15 @@ def hang(handler):
 
 def drip(handler):
     reply(200, "", **{"Content-Length": 100_000})(handler)
+    _trickle(handler)
+
+
+def drip_headers(handler):
+    handler.wfile.write(b"HTTP/1.1 200 OK\r\nServer: ")
+    _trickle(handler)
+
+
+def _trickle(handler):
     while not handler.server.closing.wait(0.05):
         handler.wfile.write(b" ")
 

@@ -3,11 +3,12 @@
 import pytest
 
 from tests.guard.apis import ADAPTERS
-from tests.guard.faulty_server import FaultyServer, active, drip, hang, reply
+from tests.guard.faulty_server import FaultyServer, active, drip, drip_headers, hang, reply
 
 FAULTS = {
     "hanging": hang,
     "dripping": drip,
+    "dripping its headers": drip_headers,
     "closing the connection": lambda handler: None,
     "not HTTP": lambda handler: handler.wfile.write(b"hello\r\n\r\n"),
     "cut short": reply(200, '{"active": true', **{"Content-Length": 999}),
