@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -14,6 +15,11 @@ UNREADABLE: Any = object()  # in place of arguments that were too large to hold,
 _MAX_BYTES = 60_000
 _MAX_DEPTH = 15
 _PREVIEW_CHARACTERS = 4_000
+_MAX_PARTS = 1_000
+
+_JSON = re.compile(r"application/([\w.-]+\+)?json\s*(;.*)?", re.IGNORECASE)
+# Only the spelling that every parser reads alike.
+_FORM = re.compile(r"""multipart/form-data; ?boundary=("?)([\w'+.-]{1,70})\1""", re.ASCII | re.IGNORECASE)
 
 
 def http_arguments(path: str, query: bytes, content_type: str, body: bytes | None) -> Any:
@@ -23,8 +29,11 @@ def http_arguments(path: str, query: bytes, content_type: str, body: bytes | Non
     arguments: dict[str, Any] = {"path": path}
     if query:
         arguments["query"] = query.decode("latin-1")
-    if body:
-        arguments |= {"content_type": content_type, **_body(body)}
+    if parts := _form_parts(content_type, body):
+        arguments |= {"content_type": "multipart/form-data", "parts": [_body(part) for part in parts]}
+    elif body:
+        is_json = bool(_JSON.fullmatch(content_type))
+        arguments |= {"content_type": content_type, **_body(body, is_json=is_json)}
     return arguments
 
 
@@ -35,9 +44,26 @@ def fitted(arguments: Any) -> Any:
     return {"abridged": _abridged(json.dumps(arguments, sort_keys=True).encode())}
 
 
-def _body(body: bytes) -> dict[str, Any]:
+def _form_parts(content_type: str, body: bytes) -> list[bytes]:
+    """Each part with its headers, without the boundary, which clients choose anew for a retry.
+
+    Nothing unless the boundary only ever separates parts: anywhere else it would be content.
+    """
+    if not (form := _FORM.fullmatch(content_type)):
+        return []
+    boundary = form[2].encode()
+    first, last = b"--%b\r\n" % boundary, b"\r\n--%b--" % boundary
+    body = body.removeprefix(b"\r\n").removesuffix(b"\r\n")
+    if not (body.startswith(first) and body.endswith(last)):
+        return []
+    parts = body[len(first) : -len(last)].split(b"\r\n" + first, _MAX_PARTS)
+    return parts if all(part and boundary not in part for part in parts) else []
+
+
+def _body(body: bytes, *, is_json: bool = False) -> dict[str, Any]:
+    """Two spellings of one JSON value are the same only to a handler that reads them as JSON."""
     if len(body) <= _MAX_BYTES:
-        for read in (_as_json, _as_text):
+        for read in (_as_json, _as_text) if is_json else (_as_text,):
             try:
                 shown = read(body)
             except (ValueError, ArithmeticError):

@@ -11,7 +11,7 @@ from authserver.guard.asgi_routes import Found, endpoints, find_route, router_an
 from authserver.guard.async_guard import AsyncGuard
 from authserver.guard.async_visit import AsyncVisit, current_caller, current_visit, require
 from authserver.guard.refusals import Refusal
-from authserver.guard.rules import needs, public, scopes_of
+from authserver.guard.rules import insist_on_lists, needs, public, scopes_of
 from authserver.guard.settings import METADATA_HEADERS, Options, Settings
 
 __all__ = ["current_caller", "needs", "protect", "public", "require"]
@@ -32,6 +32,7 @@ def protect(
     `public_paths` opens routes that you cannot decorate, such as "/docs", by their pattern. `scopes` adds
     those that only `require` names to the metadata.
     """
+    insist_on_lists(public_paths=public_paths, scopes=scopes)
     guard = AsyncGuard(Settings(**options))
     # Inside all middleware, so the guard sees the path that the router sees, and CORS covers refusals.
     app.router.middleware_stack = GuardedRouter(app.router, guard, public_paths, lambda: scopes)

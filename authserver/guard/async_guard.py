@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from authserver.guard import refusals, wire
+from authserver.guard import wire
 from authserver.guard.async_http import AsyncHttp
 from authserver.guard.caller import Attempt, Caller
 from authserver.guard.core import Core
@@ -39,17 +39,8 @@ class AsyncGuard(Core):
             return self._answered(caller, await self._http.post(question))
 
     async def recheck(self, caller: Caller) -> None:
-        """Raise a `Refusal` if a call that is still running, such as a stream, has lost what let it in.
-
-        Nobody is asked again: an approval that opened the call holds while the token stays active and
-        keeps the scopes that it had then.
-        """
-        now = await self._identify(caller.attempt)
-        needed = caller.attempt.need.scopes
-        lost = (caller.scopes - now.scopes) | (caller.ask_scopes - now.ask_scopes - now.scopes)
-        if missing := [scope for scope in needed if scope in lost]:
-            refusal = refusals.insufficient_scope(self.settings, needed, missing)
-            raise self._recorded(caller.attempt, refusal, now)
+        """Raise a `Refusal` if a call that is still running, such as a stream, has lost what let it in."""
+        self._refuse_if_lost(caller, await self._identify(caller.attempt))
 
     async def aclose(self) -> None:
         await asyncio.to_thread(self._evidence.close)

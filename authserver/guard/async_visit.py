@@ -23,6 +23,9 @@ class AsyncVisit(Visit):
 
     async def check(self, need: Need) -> Caller:
         try:
+            if approved := self.approved(need):
+                await self.guard.recheck(approved)
+                return approved
             caller = await self.guard.check(
                 self.authorization, need, client_ip=self.client_ip, arguments=self.arguments
             )

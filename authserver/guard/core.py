@@ -104,6 +104,12 @@ class Core:
             )
         return None
 
+    def _refuse_if_lost(self, before: Caller, now: Caller) -> None:
+        """Nobody is asked again: an approval holds while the token keeps the scopes that it had then."""
+        lost = (before.scopes - now.scopes) | (before.ask_scopes - now.ask_scopes - now.scopes)
+        if missing := tuple(scope for scope in before.attempt.need.scopes if scope in lost):
+            raise self._recorded(before.attempt, self._step_up(now, missing), now)
+
     @staticmethod
     def _must_ask(caller: Caller) -> bool:
         # Also for a scope that is plainly missing: only the server knows whether the user declined it.
@@ -146,14 +152,12 @@ class Core:
                 if reply.get("declined") is not True:
                     raise refusals.approval_required(missing, url, expires_in)
                 advice = f"Log in again and grant it, or approve this one call at {url} and send it again."
-                raise refusals.insufficient_scope(
-                    self.settings, need.scopes, missing, advice, approval_url=url, expires_in=expires_in
-                )
+                raise self._step_up(caller, missing, advice, approval_url=url, expires_in=expires_in)
             case "deny", "inactive":
                 raise refusals.invalid_token(self.settings)
             case "deny", "not_granted":
-                raise self._not_granted(caller) or refusals.insufficient_scope(
-                    self.settings, need.scopes, missing or need.scopes, wire.text(reply, "message")
+                raise self._not_granted(caller) or self._step_up(
+                    caller, missing or need.scopes, wire.text(reply, "message")
                 )
             case "deny", reason:
                 status, error = (
@@ -166,11 +170,16 @@ class Core:
 
     def _not_granted(self, caller: Caller) -> Refusal | None:
         """The step-up challenge, if some scope is neither held nor one that is asked for each time."""
-        needed = caller.attempt.need.scopes
-        missing = caller.lacks(needed)
-        if caller.ask_scopes.issuperset(missing):
-            return None
-        return refusals.insufficient_scope(self.settings, needed, missing)
+        missing = caller.lacks(caller.attempt.need.scopes)
+        return None if caller.ask_scopes.issuperset(missing) else self._step_up(caller, missing)
+
+    def _step_up(self, caller: Caller, missing: tuple[str, ...], advice: str = "", **details: Any) -> Refusal:
+        """A client steps up once, so this names what the call's other checks need too."""
+        need = caller.attempt.need
+        others = (scope for scope in caller.lacks(need.beside) if scope not in caller.ask_scopes)
+        needed = tuple(dict.fromkeys((*need.beside, *need.scopes)))
+        missing = tuple(dict.fromkeys((*missing, *others)))
+        return refusals.insufficient_scope(self.settings, needed, missing, advice, **details)
 
 
 @lru_cache(maxsize=1024)

@@ -8,7 +8,7 @@ from flask import Flask, Response, current_app, jsonify, request
 from authserver.guard.arguments import MAX_BODY_BYTES, http_arguments
 from authserver.guard.caller import Caller
 from authserver.guard.refusals import Refusal
-from authserver.guard.rules import Need, needs, public, rule_of, scopes_of
+from authserver.guard.rules import Need, insist_on_lists, needs, public, rule_of, scopes_of
 from authserver.guard.settings import METADATA_HEADERS, Options, Settings
 from authserver.guard.sync_guard import Guard
 from authserver.guard.visit import Visit
@@ -31,6 +31,7 @@ def protect(
     `public_paths` opens routes that you cannot decorate, by their pattern. `scopes` adds those that only
     `require` names to the metadata.
     """
+    insist_on_lists(public_paths=public_paths, scopes=scopes)
     guard = app.extensions[_KEY] = Guard(Settings(**options))
     open_routes = frozenset(public_paths)
 
@@ -94,6 +95,9 @@ def _visit() -> Visit:
 
 def _check(visit: Visit, need: Need) -> Caller:
     guard: Guard = current_app.extensions[_KEY]
+    if approved := visit.approved(need):
+        guard.recheck(approved)
+        return approved
     caller = guard.check(visit.authorization, need, client_ip=visit.client_ip, arguments=_arguments)
     visit.passed.append(caller)
     return caller

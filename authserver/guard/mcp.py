@@ -18,7 +18,7 @@ from authserver.guard.async_visit import current_caller, require
 from authserver.guard.mcp_declarations import Declarations
 from authserver.guard.mcp_endpoint import GuardedEndpoint
 from authserver.guard.mcp_handlers import AroundHandlers
-from authserver.guard.rules import needs, public
+from authserver.guard.rules import insist_on_lists, needs, public
 from authserver.guard.settings import Options, Settings
 from authserver.guard.streams import RECHECK_SECONDS
 
@@ -41,6 +41,7 @@ def protect(
     """
     if server.settings.auth:
         raise UserError("The guard does the authentication. Create the MCPServer without auth=.")
+    insist_on_lists(scopes=scopes)
     guard = AsyncGuard(Settings(**options))
     resource = urlsplit(guard.settings.resource)
     transport: dict[str, Any] = {

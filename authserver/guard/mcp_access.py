@@ -68,14 +68,16 @@ def _needs(message: Message, lookup: Lookup) -> list[Need] | None:
     method, params = message.method, message.params
     is_notification = message.id is None and (method or "").startswith("notifications/")
     targets: list[tuple[Kind, Any]]
+    arguments: Mapping[str, Any] = {}  # only those that the method's handler reads
     if method is None or method in _NEED_ONLY_A_TOKEN or is_notification:
         targets = []
     elif method in ("tools/call", "prompts/get"):
         targets = [("tool" if method == "tools/call" else "prompt", message.name)]
+        arguments = message.arguments
     elif method in ("resources/read", "resources/subscribe"):
         targets = [("resource", params.get("uri"))]
     elif method == "completion/complete":
-        ref = member(params, "ref")
+        ref, arguments = member(params, "ref"), member(member(params, "context"), "arguments")
         targets = [
             ("prompt", ref.get("name")) if ref.get("type") == "ref/prompt" else ("resource", ref.get("uri"))
         ]
@@ -88,13 +90,14 @@ def _needs(message: Message, lookup: Lookup) -> list[Need] | None:
         return None
     found = []
     for kind, name in targets:
-        need = lookup(kind, name, message.arguments) if isinstance(name, str) else None
+        need = lookup(kind, name, arguments) if isinstance(name, str) else None
         if need is None:
             return None
         # An approval is bound to the action, so a tool and a prompt of one name must not share it.
         action = name if kind == "tool" else f"{method} {name}"
         found.append(replace(need, action=action, may_ask=method != "completion/complete"))
-    return found or [Need(action=method or "stream")]
+    beside = tuple(scope for need in found for scope in need.scopes)
+    return [replace(need, beside=beside) for need in found] or [Need(action=method or "stream")]
 
 
 def present_list(

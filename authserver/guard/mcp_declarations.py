@@ -3,7 +3,7 @@
 The SDK has no public way from a name to its function, so this is the one place that reads its registries.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from mcp.server.mcpserver import MCPServer
@@ -24,7 +24,9 @@ class Declarations:
         if kind == "resource":
             entry, arguments = self._resource(name)
         else:
-            entry = self._tools.get_tool(name) if kind == "tool" else self._prompts.get_prompt(name)
+            entry, taken = self._tool(name) if kind == "tool" else self._prompt(name)
+            # The SDK ignores any other argument, so a caller could put what they like in it.
+            arguments = {key: value for key, value in arguments.items() if key in taken}
         rule = rule_of(entry, getattr(entry, "fn", None))
         return rule.need(name, arguments) if rule else None
 
@@ -36,6 +38,14 @@ class Declarations:
             *self._resources.list_templates(),
         ]
         return scopes_of([*entries, *(getattr(entry, "fn", None) for entry in entries)])
+
+    def _tool(self, name: str) -> tuple[object, Collection[str]]:
+        tool = self._tools.get_tool(name)
+        return tool, tool.parameters.get("properties", ()) if tool else ()
+
+    def _prompt(self, name: str) -> tuple[object, Collection[str]]:
+        prompt = self._prompts.get_prompt(name)
+        return prompt, [argument.name for argument in prompt.arguments or ()] if prompt else ()
 
     def _resource(self, uri: str) -> tuple[object, Mapping[str, Any]]:
         """In the SDK's order: a fixed URI, the first template that matches, a fixed URI percent-encoded."""

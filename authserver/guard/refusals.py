@@ -45,7 +45,6 @@ def insufficient_scope(
         403,
         "insufficient_scope",
         f"This token lacks {' '.join(missing) or 'access'}. {advice}",
-        # A client steps up once, so the challenge names all that the call needs.
         _challenge(settings, error="insufficient_scope", scope=" ".join(needed)),
         required_scopes=list(needed),
         missing_scopes=list(missing),

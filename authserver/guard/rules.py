@@ -2,8 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from authserver.errors import UserError
@@ -26,6 +26,7 @@ class Need:
     account: str | None = None  # the account that the call addresses, which must be the token's
     always_ask: bool = False
     may_ask: bool = True  # False for what is too frequent and too slight to put before a person
+    beside: tuple[str, ...] = field(default=(), compare=False)  # what the same call's other checks need
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ class Rule:
         if self.object is None:
             return None
         if callable(self.object):
-            return self.object(parameters)
+            try:
+                return _text(self.object(parameters))
+            except (LookupError, TypeError, ValueError, AttributeError):
+                return None  # nothing has validated the parameters yet, and a list of tools has none
         values = {name: _text(parameters.get(name)) for name in _PLACEHOLDER.findall(self.object)}
         if None in values.values():
             return None
@@ -63,7 +67,7 @@ class Rule:
 PUBLIC = Rule(public=True)
 
 
-def scope_list(scopes: Iterable[str]) -> tuple[str, ...]:
+def scope_list(scopes: Iterable[str], *, always_ask: bool = False) -> tuple[str, ...]:
     """Scopes in order and without repeats. One string may hold several, as on the wire."""
     names: list[str] = []
     for text in scopes:
@@ -75,7 +79,16 @@ def scope_list(scopes: Iterable[str]) -> tuple[str, ...]:
     for name in names:
         if not _SCOPE.fullmatch(name):
             raise UserError(f"{name!r} cannot be a scope: use printable ASCII with no quote or backslash.")
+    if always_ask and not names:
+        raise UserError("always_ask needs a scope: an approval is always for some scope.")
     return tuple(dict.fromkeys(names))
+
+
+def insist_on_lists(**options: Collection[str]) -> None:
+    """A string is a collection too, and "/docs" would open the route "/"."""
+    for name, value in options.items():
+        if isinstance(value, str):
+            raise UserError(f'{name} must be a list, as in {name}=["{value}"].')
 
 
 def needs(
@@ -86,9 +99,7 @@ def needs(
     `object` names what the call touches, as a template over its parameters ("kv/{key}") or a function of
     them. `account` is the parameter that names the account. `always_ask` demands a person's approval.
     """
-    rule = Rule(scope_list(scopes), object, account, always_ask)
-    if always_ask and not rule.scopes:
-        raise UserError("always_ask needs a scope: an approval is always for some scope.")
+    rule = Rule(scope_list(scopes, always_ask=always_ask), object, account, always_ask)
     return lambda handler: _declare(handler, rule)
 
 

@@ -26,7 +26,18 @@ class Visit:
         """What `require` asks for. The object and account are the handler's own unless it names another."""
         declared = self.passed[0].attempt.need if self.passed else Need(action=self.action)
         object = declared.object if object is None else object
-        return replace(declared, scopes=scope_list(scopes), object=object, always_ask=always_ask)
+        wanted = scope_list(scopes, always_ask=always_ask)
+        beside = tuple(scope for caller in self.passed for scope in caller.attempt.need.scopes)
+        return replace(declared, scopes=wanted, object=object, always_ask=always_ask, beside=beside)
+
+    def approved(self, need: Need) -> Caller | None:
+        """An earlier check of this need that a person approved.
+
+        Asking again would never end, since each retry would spend the new approval on the earlier check.
+        Once the response has begun, as on a WebSocket, each check is about something new.
+        """
+        earlier = (caller for caller in self.passed if caller.approval_id and caller.attempt.need == need)
+        return None if self._status else next(earlier, None)
 
     def report(self, guard: Core, status: int) -> None:
         """Report the checks made since the last time. The first status given is the response's."""

@@ -87,7 +87,8 @@ def test_another_accounts_data_is_not_found_with_or_without_the_scope(api, auth,
 def test_require_stops_the_handler_with_a_step_up_challenge(api, auth):
     response = api.call("escalate", auth.login("kv:read"))
     assert (response.status_code, api.ran) == (403, [])
-    assert "kv:write" in response.headers["WWW-Authenticate"]
+    assert 'scope="kv:read kv:write"' in response.headers["WWW-Authenticate"]
+    assert response.json()["missing_scopes"] == ["kv:write"]
     assert api.refusal(api.call("escalate", auth.login("kv:write"))) is None
 
 

@@ -8,7 +8,7 @@ from mcp_types import ElicitResult
 
 from authserver.guard import flask, needs
 from tests.approvals.steps import audited, decide
-from tests.guard.apis import McpApi, bearer, using
+from tests.guard.apis import OPERATIONS, McpApi, bearer, using
 
 ARGUMENTS = {"key": "a", "value": "1", "account": "default"}
 
@@ -108,6 +108,44 @@ def test_require_binds_an_approval_to_a_form_that_the_view_has_already_read(auth
     decide(auth, post("1").json["approval_url"], "once", user="sam")
     assert (post("2").status_code, post("1").text) == (403, "1")
     guard.close()
+
+
+def test_an_upload_that_is_sent_again_with_a_new_boundary_matches_its_approval(auth, sam, options):
+    app = Flask(__name__)
+    guard = flask.protect(app, **options)
+    app.post("/")(needs("kv:write")(lambda: request.files["script"].read()))
+
+    def upload(script):
+        form = {"name": "edge", "script": (io.BytesIO(script), "worker.js")}
+        return app.test_client().post("/", data=form, headers=bearer(sam))
+
+    decide(auth, upload(b"one\xff").json["approval_url"], "once", user="sam")
+    assert (upload(b"two\xff").status_code, upload(b"one\xff").data) == (403, b"one\xff")
+    guard.close()
+
+
+def test_requiring_again_what_was_approved_asks_nobody_but_notices_a_revocation(auth, sam, options):
+    steps = []
+
+    def view():
+        steps.append(flask.require("kv:write").approval_id)
+        auth.revoke(sam["refresh_token"])
+        steps.append(flask.require("kv:write").approval_id)
+
+    app = Flask(__name__)
+    guard = flask.protect(app, **options)
+    app.post("/")(needs("kv:write")(view))
+    decide(auth, app.test_client().post("/", headers=bearer(sam)).json["approval_url"], "once", user="sam")
+    assert app.test_client().post("/", headers=bearer(sam)).status_code == 401
+    assert [step[:4] for step in steps] == ["apr_"]
+    guard.close()
+
+
+def test_one_approval_serves_a_tool_that_requires_what_it_declared(mcp_api, auth, sam):
+    mcp_api.server.add_tool(OPERATIONS["write"](mcp_api.tool("escalate")), name="twice")
+    decide(auth, mcp_api.refusal(mcp_api.call("twice", sam))["approval_url"], "once", user="sam")
+    assert mcp_api.refusal(mcp_api.call("twice", sam)) is None
+    assert mcp_api.refusal(mcp_api.call("twice", sam))["error"] == "approval_required"
 
 
 def test_writes_and_refusals_reach_the_audit_trail(api, auth):

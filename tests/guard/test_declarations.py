@@ -5,14 +5,17 @@ import subprocess
 import sys
 
 import pytest
+from flask import Flask
 from hypothesis import example, given
 from hypothesis import strategies as st
+from starlette.applications import Starlette
 
 from authserver.errors import UserError
-from authserver.guard import Rule, Settings, needs, public
+from authserver.guard import Rule, Settings, asgi, flask, needs, public
 from authserver.guard.arguments import fitted, http_arguments
 from authserver.guard.rules import rule_of
 from authserver.guard.sync_guard import Guard
+from authserver.guard.visit import Visit
 from tests.support.loopback import ROOT
 
 GOOD = {
@@ -56,6 +59,10 @@ def test_settings_come_from_the_environment_as_people_type_them(monkeypatch):
         lambda: needs('kv"read'),
         lambda: needs(always_ask=True),
         lambda: public(needs("kv:read")(lambda: None)),
+        lambda: Visit("GET /", None, None).further_need((), None, always_ask=True),
+        lambda: flask.protect(Flask(__name__), public_paths="/docs", **GOOD),
+        lambda: asgi.protect(Starlette(), public_paths="/docs", **GOOD),
+        lambda: asgi.protect(Starlette(), scopes="kv:read", **GOOD),
     ],
 )
 def test_a_declaration_that_could_mislead_is_an_error(mistake):
@@ -83,10 +90,29 @@ BODIES = st.binary(max_size=20) | st.text(max_size=20).map(str.encode)
 @example(b"x" * 100_000 + b"1", b"x" * 100_000 + b"2")
 @example(b"[" * 50 + b"1" + b"]" * 50, b"[" * 50 + b"2" + b"]" * 50)
 def test_bodies_that_mean_different_things_never_look_the_same_and_always_fit(one, other):
-    shown = [fitted(http_arguments("/", b"", "", body)) for body in (one, other)]
+    shown = [fitted(http_arguments("/", b"", "application/json", body)) for body in (one, other)]
     assert all(len(json.dumps(arguments).encode()) < 64_000 for arguments in shown)
     if one != other and shown[0] == shown[1]:
         assert json.loads(one, parse_float=str) == json.loads(other, parse_float=str)
+
+
+@pytest.mark.parametrize("content_type", ["", "text/plain; a=json", "application/x-www-form-urlencoded"])
+def test_a_body_that_is_not_declared_as_json_is_bound_byte_for_byte(content_type):
+    one, other = rb'"\u0026role=admin"', b'"&role=admin"'
+    assert http_arguments("/", b"", content_type, one) != http_arguments("/", b"", content_type, other)
+
+
+def form(boundary, content, parameters=""):
+    body = f'--@\r\nContent-Disposition: form-data; name="a"\r\n\r\n{content}\r\n--@--\r\n'
+    content_type = f"multipart/form-data; boundary={boundary}{parameters}"
+    return http_arguments("/", b"", content_type, body.replace("@", boundary.strip('"')).encode())
+
+
+def test_a_forms_boundary_is_ignored_only_where_it_does_nothing_but_separate():
+    assert form("first", "1") == form('"second"', "1") != form("second", "2")
+    for content in ("run @", "1\n--@\n\n2", "1\r\n--@-ish", "1\r\n--@--\r\nafterword"):
+        assert form("first", content) != form("second", content)
+    assert form("first", "1", "; boundary=second") != form("second", "1", "; boundary=second")
 
 
 @pytest.mark.parametrize(

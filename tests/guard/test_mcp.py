@@ -122,6 +122,13 @@ def test_watching_or_completing_needs_what_reading_needs(api, auth, method, para
     assert mcp_post(api.http, method, auth.login("kv:read"), **params).status_code == 403
 
 
+def test_one_challenge_names_the_scopes_of_every_resource_that_is_listened_to(api, auth):
+    uris = {"resourceSubscriptions": ["kv://keys/a", "kv://keys/root"]}
+    response = mcp_post(api.http, "subscriptions/listen", auth.login("user:read"), notifications=uris)
+    assert 'scope="kv:read secrets:read"' in response.headers["WWW-Authenticate"]
+    assert response.json()["missing_scopes"] == ["kv:read", "secrets:read"]
+
+
 def test_typing_never_puts_a_request_before_a_person(api, auth):
     ref = {"type": "ref/prompt", "name": "edit"}
     response = mcp_post(api.http, "completion/complete", auth.login("kv:write", user="sam"), ref=ref)
