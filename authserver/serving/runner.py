@@ -2,6 +2,7 @@
 
 import logging
 import logging.config
+import os
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,8 @@ THREADS = 16
 MAX_HEAD_BYTES = 128 * 1024
 HEAD_SECONDS = 30
 SECONDS_TO_STOP = 10
+# Left to itself, glibc keeps Argon2's 19 MB after a sign-in, and a heap for each thread (see mallopt(3)).
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(4 * 1024 * 1024), "MALLOC_ARENA_MAX": "2"}
 
 
 def set_up(server: Server, file: CatalogueFile) -> None:
@@ -89,6 +92,7 @@ def serve(
         )
         started = {"issuer": server.settings.issuer, "host": address, "port": port, "workers": workers}
         log.info("serving", extra={"fields": started})
+        os.environ.update(_ALLOCATOR | dict(os.environ))
         loader = partial(load_worker, server.settings, port, metrics_folder)
         granian.serve(target_loader=loader, wrap_loader=False)
         log.info("stopped")
