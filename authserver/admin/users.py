@@ -61,6 +61,7 @@ def add_user(
 
 
 def end_all_access(tx: Tx, actor: Actor, user: User, reason: str) -> None:
+    users.lock(tx, user.id)
     sessions.end_all(tx, user.id)
     connections.end(tx, actor, reason, user_id=user.id)
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from authserver.errors import NotFound, UserError
 from authserver.oauth.outcome import Outcome, outcome_of
 from authserver.oauth.prompting import Prompt, SignInRequired, build_prompt, sign_in_is_too_old
-from authserver.permissions.consent import Preset
 from authserver.permissions.levels import Permissions, Scopes
 from authserver.secret import new_id
 from authserver.server import Server
-from authserver.store import audit, clients, connections, decisions, requests
+from authserver.store import audit, clients, connections, decisions, requests, sessions, users
 from authserver.store.audit import Actor
 from authserver.store.clients import Client
 from authserver.store.connections import Connection, Flow
@@ -24,8 +23,6 @@ class Submission:
 
     ticked: Scopes
     ask: Scopes = frozenset()
-    shown: Preset | None = None
-    """The preset that the page was sent with, if it was not the starting state."""
     account: str | None = None
     lasts: int | None = None
 
@@ -43,6 +40,7 @@ def review(server: Server, request_id: str, session: Session, account: str | Non
 def approve(server: Server, request_id: str, session: Session, form: Submission, ip: str) -> Outcome:
     """Answering twice changes nothing, and gives the first answer's outcome."""
     with server.db.write() as tx:
+        _hold_session(tx, session)
         request, client = _checked(tx, requests.lock(tx, request_id))
         if request.answer is None:
             _require_sign_in(tx, request, session)
@@ -111,6 +109,13 @@ def _checked(tx: Tx, request: AccessRequest | None) -> tuple[AccessRequest, Clie
     return request, client
 
 
+def _hold_session(tx: Tx, session: Session) -> None:
+    """A password reset either comes first and refuses this consent, or waits and then ends its connection."""
+    users.lock(tx, session.user.id)
+    if not any(it.id == session.id for it in sessions.of_user(tx, session.user.id)):
+        raise SignInRequired("You have been signed out.")
+
+
 def _require_sign_in(tx: Tx, request: AccessRequest, session: Session) -> None:
     if sign_in_is_too_old(request, session, tx.now):
         raise SignInRequired("The app asks you to sign in again.")
@@ -125,7 +130,7 @@ def _choice(server: Server, tx: Tx, prompt: Prompt, session: Session, form: Subm
     offer = prompt.offer
     if not prompt.can_authorize:
         raise UserError("This account does not let you give the app what it needs.")
-    choice = offer.choose(form.ticked, form.ask, offer.preset(form.shown) if form.shown else None)
+    choice = offer.choose(form.ticked, form.ask)
     if not choice.usable:
         raise UserError("Choose at least one permission, or cancel.")
     if form.lasts is not None and form.lasts not in prompt.durations:
@@ -180,7 +185,8 @@ def _grant(
             tx, actor, extends.id, choice | Permissions.of(frozenset(), declined=going), expires_at
         )
         raised = connection.permissions.only(connection.permissions.above(extends.permissions))
-        answer = replace(answer, extends=extends.id, raised=raised)
+        until = min(extends.expires_at, expires_at)
+        answer = replace(answer, extends=extends.id, raised=raised, extends_until=until)
     decisions.remember(tx, session.user.id, request.client_id, prompt.account.id, choice, lasts)
     connections.record(
         tx,

@@ -9,10 +9,13 @@ from authserver.oauth import rotation
 from authserver.oauth.issuing import Source, issue
 from authserver.oauth.openid.id_token import SignIn, id_token_field
 from authserver.oauth.provider import Request
+from authserver.permissions.levels import Permissions
 from authserver.secret import new_id
-from authserver.store import connections, refresh_tokens, requests, standing
+from authserver.store import connections, decisions, refresh_tokens, requests, standing
 from authserver.store.clients import GrantType
 from authserver.store.connections import Connection
+from authserver.store.database import Tx
+from authserver.store.decisions import Decision
 from authserver.store.refresh_tokens import Chain, RefreshToken
 from authserver.store.requests import Answer, Code, Status
 
@@ -25,9 +28,14 @@ def redeem(request: Request, code: Code) -> dict[str, Any] | None:
     if not requests.redeem(tx, code):
         return None
     assert answer is not None and answer.connection_id is not None
-    approved = connections.get(tx, answer.connection_id, lock=True)
-    if approved is None or not approved.is_live(tx.now):
-        raise InvalidGrantError(_ENDED)
+    # Locked before its chain is read, or of two parallel extensions the second would overwrite the first.
+    extended = _locked(tx, answer.extends) if answer.extends else None
+    approved = _locked(tx, answer.connection_id)
+    if extended:
+        approved = _less_what_was_taken_back(request, answer, approved, extended)
+        answer = replace(
+            answer, permissions=approved.permissions, raised=answer.raised & approved.permissions
+        )
     proof = request.params.get("existing_grant")
     held = rotation.present(request, proof) if proof and answer.extends else None
     if held is not None and held.connection.id == answer.extends:
@@ -38,6 +46,29 @@ def redeem(request: Request, code: Code) -> dict[str, Any] | None:
     if answer.extends:
         connections.record(tx, "consent", request.actor, approved, allowed=approved.permissions.usable)
     return _start(request, code, answer, approved)
+
+
+def _locked(tx: Tx, connection_id: str) -> Connection:
+    connection = connections.get(tx, connection_id, lock=True)
+    if connection is None or not connection.is_live(tx.now):
+        raise InvalidGrantError(_ENDED)
+    return connection
+
+
+def _less_what_was_taken_back(
+    request: Request, answer: Answer, approved: Connection, extended: Connection
+) -> Connection:
+    """A client can sit on its code for minutes. The person's later no beats their earlier yes."""
+    tx, given = request.tx, approved.permissions
+    last = decisions.by_account(tx, approved.user_id, approved.client_id).get(approved.account_id, Decision())
+    kept = given & last.permissions & (extended.permissions | answer.raised)
+    going = request.server.catalogues.current(tx).with_implying(given.usable - kept.usable)
+    shortened = extended.expires_at < answer.extends_until
+    return replace(
+        approved,
+        permissions=kept.lowered_to(Permissions.of(frozenset(), declined=going)),
+        expires_at=min(approved.expires_at, extended.expires_at) if shortened else approved.expires_at,
+    )
 
 
 def _start(request: Request, code: Code, answer: Answer, connection: Connection) -> dict[str, Any]:

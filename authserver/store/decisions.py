@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from authserver.permissions.levels import NOTHING, Permissions
 from authserver.store.database import Tx
@@ -29,14 +29,13 @@ def remember(
     tx: Tx, user_id: str, client_id: str, account_id: str, choice: Permissions, lasts: int | None = None
 ) -> None:
     """Scopes that the choice does not speak of keep their earlier answer."""
-    last = by_account(tx, user_id, client_id).get(account_id, Decision())
-    values = {
-        "permissions": dump_permissions(last.permissions.overridden_by(choice)),
-        "lasts": lasts or last.lasts,
-        "decided_at": tx.now,
-    }
-    tx.execute(
+    key = {"user_id": user_id, "client_id": client_id, "account_id": account_id}
+    # The upsert locks the row, new or not, so that parallel decisions do not overwrite each other.
+    last = tx.execute(
         upsert(tx.dialect, decisions)
-        .values(user_id=user_id, client_id=client_id, account_id=account_id, **values)
-        .on_conflict_do_update(index_elements=["user_id", "client_id", "account_id"], set_=values)
-    )
+        .values(**key, permissions=dump_permissions(NOTHING), decided_at=tx.now)
+        .on_conflict_do_update(index_elements=list(key), set_={"decided_at": tx.now})
+        .returning(decisions.c.permissions, decisions.c.lasts)
+    ).one()
+    merged = dump_permissions(load_permissions(last.permissions).overridden_by(choice))
+    tx.execute(update(decisions).filter_by(**key).values(permissions=merged, lasts=lasts or last.lasts))

@@ -55,6 +55,8 @@ class Answer:
     """The connection to widen instead, if the client proves that it holds it."""
     raised: Permissions = NOTHING
     """What that connection would gain."""
+    extends_until: int = 0
+    """When that connection was then due to end, so that a later shortening can be told."""
     auth_time: int = 0
     amr: str = ""
 

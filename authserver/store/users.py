@@ -43,6 +43,11 @@ def with_subject(tx: Tx, subject: str) -> User | None:
     return _find(tx, users.c.subject == subject)
 
 
+def lock(tx: Tx, user_id: str) -> None:
+    """Makes giving access and ending all of it take turns."""
+    tx.all(select(users.c.id).where(users.c.id == user_id).with_for_update(key_share=True))
+
+
 def people(tx: Tx) -> list[User]:
     rows = tx.all(select(*USER_COLUMNS).where(~users.c.service).order_by(users.c.username_key))
     return [User(*row) for row in rows]

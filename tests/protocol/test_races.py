@@ -2,11 +2,18 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 import pytest
 from sqlalchemy import update
 
+from authserver.admin.users import end_all_access
+from authserver.oauth import user_codes
+from authserver.oauth.prompting import SignInRequired
+from authserver.store.audit import OPERATOR
 from authserver.store.tables.grants import refresh_tokens
+from tests.approvals.steps import trim
 from tests.support.site import scopes
 
 
@@ -61,7 +68,7 @@ def test_no_task_token_outlives_a_parent_that_is_revoked_meanwhile(site):
         *children, _ = at_once(
             *[lambda token=token: site.exchange(token)] * 9, lambda token=token: site.revoke(token)
         )
-        assert set(outcomes(children)) <= {"ok", "invalid_grant"}
+        assert set(outcomes(children)) <= {"ok", "invalid_request"}
         assert not any(site.introspect(child.json())["active"] for child in children if child.is_success)
 
 
@@ -71,3 +78,38 @@ def test_no_token_issued_during_a_trim_regains_the_scope(site):
     *replies, _ = at_once(*[lambda: site.refresh(first)] * 19, lambda: site.approve(code, untick="kv:write"))
     site.login("kv:write", extend=first, tick="kv:write")
     assert {frozenset(scopes(site.introspect(reply.json()))) for reply in replies} == {frozenset({"kv:read"})}
+
+
+def test_parallel_extensions_of_one_login_all_count(site):
+    first, wanted = site.login("user:read"), {"ai:read", "d1:read", "dns:read", "logs:read", "account:read"}
+    waiting = [site.start_device(scope, grant_id=first["grant_id"]) for scope in wanted]
+    for started in waiting:
+        site.approve(started["user_code"])
+    replies = at_once(*(partial(site.poll, it, existing_grant=first["refresh_token"]) for it in waiting))
+    assert scopes(site.refresh(replies[0].json()).json()) == wanted | {"user:read"}
+
+
+def test_parallel_trims_of_different_connections_are_all_remembered(site):
+    going = ["ai:write", "d1:write", "dns:write", "kv:write", "workers:write"]
+    site.add_user("bob")
+    logins = [site.login(scope, user="bob") for scope in going]
+    at_once(*(partial(trim, site, tokens, scope) for tokens, scope in zip(logins, going, strict=True)))
+    assert scopes(site.login(" ".join(going), user="bob")).isdisjoint(going)
+
+
+def test_no_consent_in_flight_survives_the_end_of_all_a_users_access(site):
+    user = site.add_user("carol")
+    session, waiting = site.session("carol"), [site.start_device("kv:read") for _ in range(8)]
+    ids = [user_codes.find_request(site.server, session, it["user_code"], "127.0.0.1").id for it in waiting]
+
+    def authorize(request_id):
+        with suppress(SignInRequired):
+            site.answer(request_id, session)
+
+    def reset():
+        with site.server.db.write() as tx:
+            end_all_access(tx, OPERATOR, user, "The password was reset")
+
+    at_once(*(partial(authorize, it) for it in ids[1:]), reset)
+    authorize(ids[0])
+    assert not any(site.poll(it).is_success for it in waiting)

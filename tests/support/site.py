@@ -225,7 +225,8 @@ class Site:
         preset = preset and Preset(preset)
         shown = offer.preset(preset) if preset else offer.start
         ticked = (shown.usable | split_scopes(tick)) - split_scopes(untick)
-        form = Submission(ticked, shown.ask | split_scopes(ask), preset, account, lasts)
+        choice = offer.choose(ticked, shown.ask | split_scopes(ask), shown)
+        form = Submission(choice.usable, choice.ask, account, lasts)
         return consent.approve(self.server, request_id, session, form, "127.0.0.1")
 
     def approve(self, user_code, user="alice", **choices):
