@@ -1,8 +1,7 @@
 """How a request ended, and the way back to the client."""
 
 from dataclasses import dataclass
-
-from authlib.common.urls import add_params_to_uri
+from urllib.parse import urlencode
 
 from authserver.errors import NotFound
 from authserver.permissions.levels import Permissions
@@ -29,7 +28,9 @@ class Outcome:
 def return_url(server: Server, redirect_uri: str, state: str | None, **params: str) -> str:
     # RFC 9207: `iss` is in every authorization response, errors too.
     extra = {"state": state} if state else {}
-    return add_params_to_uri(redirect_uri, list((params | extra | {"iss": server.settings.issuer}).items()))
+    query = urlencode(params | extra | {"iss": server.settings.issuer})
+    # RFC 6749 §3.1.2 keeps the URI's own query. Parsing would respell it, and turn app:///cb into app:/cb.
+    return redirect_uri + ("&" if "?" in redirect_uri else "?") + query
 
 
 def outcome_of(

@@ -183,3 +183,17 @@ def test_an_old_page_says_that_the_request_has_expired(site):
     url = consent_url(alice)
     site.clock.advance(31 * 60)
     assert "This request has expired" in text_of(authorize(alice, url))
+
+
+@pytest.mark.parametrize("uri", ["myapp:///done", "https://app.example/done?x&y=a%20b&z=%ff"])
+def test_the_code_goes_to_the_redirect_uri_exactly_as_it_was_registered(site, uri):
+    site.add_client("exact", public=True, redirect_uris=(uri,), optional="*")
+    alice = Visitor(site)
+    url = consent_url(alice, client_id="exact", redirect_uri=uri)
+    outcome = site.answer(url.rpartition("/")[2], site.session())
+    assert outcome.redirect_url[: len(uri) + 6] in (f"{uri}?code=", f"{uri}&code=")
+
+
+def test_the_page_says_that_unused_access_ends_sooner(site):
+    alice = Visitor(site)
+    assert "Ends sooner if unused for 30 days" in text_of(alice.get(consent_url(alice)))
