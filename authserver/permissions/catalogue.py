@@ -14,6 +14,7 @@ from authserver.permissions.catalogue_file import (
     matching,
 )
 from authserver.permissions.levels import NOTHING, Permissions, Scopes
+from authserver.text import lookup_key
 from authserver.urls import canonical_uri
 
 USERINFO_PATH = "/oauth2/userinfo"
@@ -62,13 +63,15 @@ class Catalogue:
         entries = {**_OPENID_ENTRIES, **file.scopes}
         own = frozenset(file.scopes)
         direct = {name: matching(entry.implies, own) for name, entry in entries.items()}
+        # "workers" and "Workers" are one category, under its first spelling.
+        categories = {lookup_key(entry.category): entry.category for entry in reversed(entries.values())}
         self.names: Scopes = frozenset(entries)
         self.scopes: Mapping[str, Scope] = {
             name: Scope(
                 name=name,
                 title=entry.title,
                 description=entry.description,
-                category=entry.category,
+                category=categories[lookup_key(entry.category)],
                 writes=entry.access == "write",
                 sensitive=entry.sensitive,
                 implies=_reachable(name, direct),

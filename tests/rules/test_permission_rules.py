@@ -109,3 +109,10 @@ def test_narrowed_limits_never_admit_an_object_that_the_parent_refuses(outer, in
 def test_only_the_star_is_a_wildcard():
     names = frozenset({"a[1]:read", "a1:read", "a?:read", "ab:read"})
     assert matching(["a[1]*", "a?*"], names) == {"a[1]:read", "a?:read"}
+
+
+def test_a_category_is_one_however_it_is_typed():
+    file = catalogue_with(allow=["*"]).file.model_dump()
+    file["scopes"]["c:run"]["category"] = " GENERAL"
+    catalogue = Catalogue(CatalogueFile.model_validate(file), "https://auth.example.com")
+    assert {catalogue.scopes[name].category for name in SCOPES} == {"General"}
