@@ -10,7 +10,7 @@ from authserver.oauth.errors import InvalidTargetError, naming, printable
 from authserver.oauth.http import Call
 from authserver.oauth.params import Params
 from authserver.permissions.catalogue import Catalogue, Resource, scopes_of
-from authserver.permissions.catalogue_file import OPENID, USERINFO
+from authserver.permissions.catalogue_file import OPENID, OPENID_SCOPES, USERINFO
 from authserver.permissions.effective import client_ceiling, default_scopes, open_resources
 from authserver.permissions.levels import OFFLINE_ACCESS, Scopes
 from authserver.secret import new_id
@@ -36,6 +36,9 @@ class Asked(NamedTuple):
 
 def understand(catalogue: Catalogue, client: Client, requested: Scopes, named: frozenset[str]) -> Asked:
     scopes = requested & client_ceiling(catalogue, client.scopes)
+    if client.service_user_id:
+        # `*` matches these too, but a service is nobody whom they could describe.
+        scopes -= OPENID_SCOPES
     resources = tuple(
         resource
         for resource in open_resources(catalogue, client.scopes)

@@ -220,3 +220,9 @@ class TestRememberedConsent:
             query_of(refusal(site, None, client_id="web", prompt="none").return_url)["error"]
             == "login_required"
         )
+
+
+def test_a_wildcard_does_not_turn_a_request_without_scope_into_an_openid_request(site):
+    for tokens in (site.login(), site.token("authorization_code", **site.code()).json()):
+        assert "id_token" not in tokens
+        assert scopes(tokens).isdisjoint({"openid", "profile", "email"})

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.support.site import scopes
+from tests.approvals.steps import add_second_resource
+from tests.support.site import API, scopes
 
 
 @pytest.fixture
@@ -60,3 +61,14 @@ def test_an_overlap_keeps_the_old_secret_for_that_long(site):
     assert fetch(site).status_code == 200
     site.clock.advance(400)
     assert fetch(site).status_code == 401
+
+
+def test_naming_a_resource_where_it_has_no_scope_makes_no_further_connection(site):
+    add_second_resource(site, "d1:read")
+    one, other = (fetch(site, resource=[API, "https://eu.example.com"]).json() for _ in range(2))
+    assert one["grant_id"] == other["grant_id"]
+
+
+def test_a_wildcard_gives_a_service_no_identity_scope(site):
+    site.run("client", "edit", "ci", "--optional", "*")
+    assert scopes(fetch(site, scope="openid profile kv:read").json()) == {"kv:read"}

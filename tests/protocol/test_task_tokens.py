@@ -107,4 +107,10 @@ def test_limits_are_inherited_and_can_only_narrow(site):
 
 
 def test_another_client_cannot_exchange_a_token(site):
-    assert site.exchange(site.login()["access_token"], "api").json()["error"] == "invalid_grant"
+    assert site.exchange(site.login()["access_token"], "api").json()["error"] == "invalid_request"
+
+
+def test_an_expired_access_token_is_not_taken_for_an_ended_login(site):
+    tokens = site.login()
+    site.clock.advance(900)
+    assert site.exchange(tokens["access_token"]).json()["error"] == "invalid_request"

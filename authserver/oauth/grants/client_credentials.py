@@ -11,6 +11,7 @@ from authserver.oauth.errors import printable
 from authserver.oauth.issuing import Source, issue
 from authserver.oauth.provider import OAuthClient, Request
 from authserver.permissions.catalogue import Catalogue
+from authserver.permissions.catalogue_file import OPENID_SCOPES
 from authserver.permissions.effective import client_ceiling
 from authserver.permissions.levels import Permissions
 from authserver.secret import new_id
@@ -43,8 +44,8 @@ class ClientCredentialsGrant(grants.ClientCredentialsGrant[OAuthClient, Any]):
         catalogues = server.catalogues
         catalogue = catalogues.version(tx, found.catalogue_version) if found else catalogues.current(tx)
         asked = read_asked(catalogue, request.app, request.params)
-        audience = frozenset(resource.uri for resource in asked.resources)
         wanted = catalogue.with_implied(asked.scopes)
+        audience = frozenset(it.uri for it in asked.resources)
         until = tx.now + server.settings.lifetimes.access_token
 
         def serves(it: ServiceConnection) -> bool:
@@ -54,7 +55,7 @@ class ClientCredentialsGrant(grants.ClientCredentialsGrant[OAuthClient, Any]):
             client = _locked_client(request)
             # Parallel first requests take turns at that lock, and share the connection of the first.
             known = services.find(tx, client.id)
-            found = known[1] if known and serves(known[1]) else _connect(request, client, catalogue)
+            found = known[1] if known and serves(known[1]) else _connect(request, client, catalogue, audience)
         if found is None or found.standing is None:
             raise UnauthorizedClientError("This service is blocked, or is no longer a member of its account.")
         source = Source(
@@ -81,17 +82,19 @@ def _locked_client(request: Request) -> Client:
     return client
 
 
-def _connect(request: Request, client: Client, catalogue: Catalogue) -> ServiceConnection | None:
+def _connect(
+    request: Request, client: Client, catalogue: Catalogue, named: frozenset[str]
+) -> ServiceConnection | None:
     """A connection with all that the client may have. Its tokens are as narrow as each request."""
     tx = request.tx
     assert client.service_user_id is not None
     memberships = accounts.memberships_of(tx, client.service_user_id)
     if not memberships:
         return None
-    scopes = client_ceiling(catalogue, client.scopes)
+    scopes = client_ceiling(catalogue, client.scopes) - OPENID_SCOPES
     until = tx.now + request.server.settings.lifetimes.connection
     connection = Connection(
-        audience=frozenset(it.uri for it in catalogue.resources.values() if it.scopes & scopes),
+        audience=frozenset(it.uri for it in catalogue.resources.values() if it.scopes & scopes) | named,
         permissions=Permissions.of(scopes),
         requested=scopes,
         id=new_id("con"),

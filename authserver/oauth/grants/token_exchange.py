@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from authlib.oauth2.rfc6749 import InvalidGrantError, InvalidRequestError, InvalidScopeError
+from authlib.oauth2.rfc6749 import InvalidRequestError, InvalidScopeError
 from authlib.oauth2.rfc6749.grants import BaseGrant, TokenEndpointMixin
 from authlib.oauth2.rfc6749.responses import JsonResponse
 
@@ -69,7 +69,8 @@ def _access_token_source(request: Request, subject: bytes) -> tuple[Connection, 
     connection = stored and connections.get(tx, stored.connection_id, lock=True)
     token = access_tokens.live(tx, subject)
     if not connection or token is None or token.client_id != request.app.id:
-        raise InvalidGrantError("subject_token is not an active token of this client.")
+        # RFC 8693 §2.2.2. For invalid_grant a client would discard a login that a refresh can still serve.
+        raise InvalidRequestError("subject_token is not an active token of this client.")
     source = Source(
         catalogue=request.server.catalogues.current(tx),
         connection_id=connection.id,
