@@ -8,6 +8,7 @@ from authlib.oauth2.rfc6749 import InvalidRequestError, InvalidScopeError
 
 from authserver.oauth.errors import InvalidTargetError, naming, printable
 from authserver.oauth.http import Call
+from authserver.oauth.openid.hint import hinted_subject
 from authserver.oauth.params import Params
 from authserver.permissions.catalogue import Catalogue, Resource, scopes_of
 from authserver.permissions.catalogue_file import OPENID, OPENID_SCOPES, USERINFO
@@ -84,6 +85,7 @@ def read_options(params: Params) -> Options:
         raise InvalidRequestError("prompt=none cannot be combined with another prompt.")
     return Options(
         nonce=params.get("nonce"),
+        subject=hinted_subject(params.get("id_token_hint")),
         prompt=" ".join(sorted(prompts)),
         max_age=params.seconds("max_age"),
         grant_id=params.get("grant_id", "").strip() or None,

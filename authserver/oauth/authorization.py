@@ -12,7 +12,7 @@ from authserver.oauth.grants.authorization_code import AuthorizationCodeGrant, S
 from authserver.oauth.http import Call
 from authserver.oauth.outcome import Outcome, return_url
 from authserver.oauth.params import Params
-from authserver.oauth.prompting import Prompt, sign_in_is_too_old
+from authserver.oauth.prompting import Prompt, expects_someone_else, sign_in_is_too_old
 from authserver.oauth.provider import Provider, Request
 from authserver.server import Server
 from authserver.store import requests
@@ -90,6 +90,8 @@ def _store(
 def _without_a_page(call: Call, pending: AccessRequest, session: Session | None) -> Outcome:
     if session is None or sign_in_is_too_old(pending, session, call.server.clock()):
         raise OAuth2Error("The user must sign in.", error="login_required")
+    if expects_someone_else(pending, session):
+        raise OAuth2Error("Another user is signed in.", error="login_required")
     prompt = consent.review(call.server, pending.id, session)
     outcome = isinstance(prompt, Prompt) and consent.approve_if_remembered(
         call.server, prompt, session, call.ip

@@ -4,7 +4,13 @@ from dataclasses import dataclass, replace
 
 from authserver.errors import NotFound, UserError
 from authserver.oauth.outcome import Outcome, outcome_of
-from authserver.oauth.prompting import Prompt, SignInRequired, build_prompt, sign_in_is_too_old
+from authserver.oauth.prompting import (
+    Prompt,
+    SignInRequired,
+    build_prompt,
+    expects_someone_else,
+    sign_in_is_too_old,
+)
 from authserver.permissions.levels import Permissions, Scopes
 from authserver.secret import new_id
 from authserver.server import Server
@@ -117,6 +123,11 @@ def _hold_session(tx: Tx, session: Session) -> None:
 
 
 def _require_sign_in(tx: Tx, request: AccessRequest, session: Session) -> None:
+    if expects_someone_else(request, session):
+        raise UserError(
+            f"The app expects another user, and you are signed in as {session.user.username}. "
+            "Sign out here or in the app, and start again."
+        )
     if sign_in_is_too_old(request, session, tx.now):
         raise SignInRequired("The app asks you to sign in again.")
 

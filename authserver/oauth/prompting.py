@@ -55,6 +55,10 @@ class Prompt:
         return not self.offer.missing_required and bool(self.wanted)
 
 
+def expects_someone_else(request: AccessRequest, session: Session) -> bool:
+    return request.options.subject not in (None, session.user.subject)
+
+
 def sign_in_is_too_old(request: AccessRequest, session: Session, now: int) -> bool:
     options = request.options
     if session.authenticated_at >= request.created_at and session.id != options.session_id:

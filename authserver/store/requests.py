@@ -32,6 +32,8 @@ class Options:
     state: str | None = None
     code_challenge: str | None = None
     nonce: str | None = None
+    subject: str | None = None
+    """The only user who may answer, if the client sent `id_token_hint`."""
     prompt: str = ""
     max_age: int | None = None
     grant_id: str | None = None
