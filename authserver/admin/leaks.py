@@ -1,9 +1,9 @@
 """After an accident: a token in a public place, or a database restored from a backup."""
 
 import re
-import time
 from dataclasses import dataclass
 
+from authserver.admin.sweeps import BATCH, sweep
 from authserver.secret import Prefix, digest
 from authserver.store import (
     access_tokens,
@@ -20,9 +20,8 @@ from authserver.store.audit import Actor
 from authserver.store.connection_lists import Listed
 from authserver.store.database import Database, Tx
 from authserver.store.events import Event, EventFilter
+from authserver.store.selections import Selection
 
-_BATCH = 200
-_PAUSE_SECONDS = 0.05
 _SECRET = re.compile(
     rf"(?:{Prefix.ACCESS_TOKEN}|{Prefix.REFRESH_TOKEN}|{Prefix.CLIENT_SECRET})[\w-]{{43}}", re.ASCII
 )
@@ -71,16 +70,5 @@ def revoke_everything(database: Database, actor: Actor) -> int:
     more = True
     while more:
         with database.write() as tx:
-            more = incidents.end_some_sessions(tx, _BATCH) > 0
-    ended, after = 0, None
-    while True:
-        with database.write() as tx:
-            batch = connection_lists.live_ids(tx, after, _BATCH)
-            for connection_id in batch.items:
-                ended += len(
-                    connections.end(tx, actor, "The operator ended every connection", id=connection_id)
-                )
-        if not (after := batch.next):
-            return ended
-        # SQLite has one writer, and a running server needs its turn.
-        time.sleep(_PAUSE_SECONDS)
+            more = incidents.end_some_sessions(tx, BATCH) > 0
+    return sweep(database, actor, "The operator ended every connection", Selection())

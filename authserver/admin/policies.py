@@ -1,19 +1,22 @@
 """What an account lets each app have."""
 
 from dataclasses import replace
-from functools import partial
 
 from authserver.admin.scope_lists import check_scope_list
+from authserver.admin.sweeps import sweep
 from authserver.errors import NotFound, UserError
 from authserver.permissions.catalogue import Catalogue
 from authserver.permissions.effective import AppPolicy
 from authserver.permissions.levels import Scopes
-from authserver.store import accounts, audit, clients, connection_lists, connections, policies
+from authserver.store import accounts, audit, clients, policies, selections
 from authserver.store.accounts import Account
 from authserver.store.audit import Actor
 from authserver.store.clients import Client
-from authserver.store.database import Tx
-from authserver.store.paging import every
+from authserver.store.database import Database, Tx
+from authserver.store.selections import Selection
+
+_BLOCKED = "The app was blocked"
+_NOT_REGISTERED = "The account allows only registered apps"
 
 
 def find_app(tx: Tx, client_id: str) -> Client:
@@ -24,6 +27,10 @@ def find_app(tx: Tx, client_id: str) -> Client:
     return client
 
 
+def prepare_to_block(database: Database, actor: Actor, account: Account, client: Client) -> None:
+    sweep(database, actor, _BLOCKED, Selection(account.id, client.id), leave_last=True)
+
+
 def set_blocked(tx: Tx, actor: Actor, account: Account, client: Client, blocked: bool) -> None:
     """Its connections end, so lifting the block brings no old token back."""
     policy = _locked_policy(tx, account, client)
@@ -31,7 +38,7 @@ def set_blocked(tx: Tx, actor: Actor, account: Account, client: Client, blocked:
         return
     policies.save(tx, account.id, client.id, replace(policy, blocked=blocked))
     if blocked:
-        connections.end(tx, actor, "The app was blocked", account_id=account.id, client_id=client.id)
+        selections.end(tx, actor, _BLOCKED, Selection(account.id, client.id))
     kind = "app_blocked" if blocked else "app_unblocked"
     audit.record(tx, kind, actor, account_id=account.id, client_id=client.id)
 
@@ -58,6 +65,10 @@ def set_cap(
         )
 
 
+def prepare_for_registered_only(database: Database, actor: Actor, account: Account) -> None:
+    sweep(database, actor, _NOT_REGISTERED, Selection(account.id, only_self_registered=True), leave_last=True)
+
+
 def set_registered_only(tx: Tx, actor: Actor, account: Account, on: bool) -> None:
     """Turning it on ends the account's connections to apps that registered themselves."""
     accounts.lock(tx, account.id)
@@ -66,11 +77,7 @@ def set_registered_only(tx: Tx, actor: Actor, account: Account, on: bool) -> Non
         return
     accounts.change(tx, account.id, registered_apps_only=on)
     if on:
-        connected = partial(connection_lists.connected_clients, tx, account_id=account.id)
-        for client_id in every(lambda after: connected(after=after)):
-            if (client := clients.get(tx, client_id)) and client.self_registered:
-                reason = "The account allows only registered apps"
-                connections.end(tx, actor, reason, account_id=account.id, client_id=client_id)
+        selections.end(tx, actor, _NOT_REGISTERED, Selection(account.id, only_self_registered=True))
     audit.record(tx, "app_rule_changed", actor, account_id=account.id, registered_apps_only=on)
 
 

@@ -1,13 +1,14 @@
 """Writes the audit trail. An event goes into the transaction of the change that it records."""
 
 import json
-from collections.abc import Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import bindparam, insert, literal, select
 
 from authserver.store.database import Tx
 from authserver.store.statement import Statement
+from authserver.store.tables.grants import connections
 from authserver.store.tables.people import users
 from authserver.store.tables.records import events
 
@@ -27,7 +28,8 @@ class Actor:
 
 OPERATOR = Actor("operator:cli")
 
-# Compiled once, because ending an app's connections writes an event for each of them.
+# Well below the number of parameters that either database takes in one statement.
+_IDS_AT_ONCE = 5000
 _RECORD = Statement(
     insert(events)
     .inline()
@@ -50,19 +52,40 @@ def record(
     **detail: object,
 ) -> None:
     """`user_id` is whom it concerns. `detail` is JSON values and sets, and never a secret."""
-    plain = {key: sorted(value) if isinstance(value, Set) else value for key, value in detail.items()}
-    tx.queue(
-        _RECORD,
-        {
-            "at": tx.now,
-            "kind": kind,
-            "actor": actor.name,
-            "actor_id": actor.user_id,
-            "ip": actor.ip,
-            "user_id": user_id,
-            "account_id": account_id,
-            "client_id": client_id,
-            "connection_id": connection_id,
-            "detail": json.dumps(plain),
+    about = {
+        "user_id": user_id,
+        "account_id": account_id,
+        "client_id": client_id,
+        "connection_id": connection_id,
+    }
+    tx.queue(_RECORD, _happening(tx, kind, actor, detail) | about)
+
+
+def record_for_each(tx: Tx, kind: str, actor: Actor, connection_ids: Sequence[str], **detail: object) -> None:
+    """The same event about each of these connections. The database copies the rows, however many."""
+    this = connections.c
+    values = {
+        **{
+            name: literal(it, events.c[name].type) for name, it in _happening(tx, kind, actor, detail).items()
         },
-    )
+        "user_id": this.user_id,
+        "username": select(users.c.username).where(users.c.id == this.user_id).scalar_subquery(),
+        "account_id": this.account_id,
+        "client_id": this.client_id,
+        "connection_id": this.id,
+    }
+    for start in range(0, len(connection_ids), _IDS_AT_ONCE):
+        some = select(*values.values()).where(this.id.in_(connection_ids[start : start + _IDS_AT_ONCE]))
+        tx.execute(insert(events).from_select(list(values), some))
+
+
+def _happening(tx: Tx, kind: str, actor: Actor, detail: Mapping[str, object]) -> dict[str, object]:
+    plain = {key: sorted(value) if isinstance(value, Set) else value for key, value in detail.items()}
+    return {
+        "at": tx.now,
+        "kind": kind,
+        "actor": actor.name,
+        "actor_id": actor.user_id,
+        "ip": actor.ip,
+        "detail": json.dumps(plain),
+    }

@@ -104,12 +104,6 @@ def connected_clients(
     return Page(found[:limit], write_cursor([found[limit - 1]]) if len(found) > limit else None)
 
 
-def live_ids(tx: Tx, after: str | None, limit: int) -> Page[str]:
-    """Every live connection on the server, with those whose code is not yet redeemed."""
-    query = select(connections.c.id).where(is_live(tx.now))
-    return page_of(tx, query, [connections.c.id], lambda row: str(row[0]), after, limit)
-
-
 def tasks(
     tx: Tx, connection_id: str, *, task_id: str | None = None, limit: int = PAGE_SIZE
 ) -> list[AccessToken]:

@@ -1,6 +1,6 @@
 import pytest
 
-from authserver.admin import leaks
+from authserver.admin import leaks, sweeps
 from tests.admin.steps import allowed, events, run_json
 from tests.support.pages import Visitor
 
@@ -47,7 +47,8 @@ def test_what_could_not_be_revoked_is_an_error_that_says_why(sqlite_site):
 
 
 def test_revoke_all_ends_everything_that_a_restore_could_bring_back(site, monkeypatch):
-    monkeypatch.setattr(leaks, "_BATCH", 2)
+    monkeypatch.setattr(leaks, "BATCH", 2)
+    monkeypatch.setattr(sweeps, "BATCH", 2)
     logins = [site.login(user=it) for it in ("alice", "alice", "root", "olga")]
     unredeemed, browser = site.code(), Visitor(site)
     links = [run_json(site, "password", "reset", "alice")]

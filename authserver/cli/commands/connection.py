@@ -6,6 +6,7 @@ from authserver.admin.accounts import find_account
 from authserver.admin.clients import find_client
 from authserver.admin.descriptions import describe_connection
 from authserver.admin.scope_lists import read_scope_list
+from authserver.admin.sweeps import sweep
 from authserver.admin.users import find_user
 from authserver.cli.operator import account_option, with_server
 from authserver.cli.output import cell, json_option, print_record, print_table
@@ -14,6 +15,7 @@ from authserver.server import Server
 from authserver.store import connection_lists, connections
 from authserver.store.audit import OPERATOR
 from authserver.store.paging import every
+from authserver.store.selections import Selection
 
 command = click.Group("connection", help="Logins of apps and services: list, trim and revoke them.")
 
@@ -100,13 +102,9 @@ def revoke(
     # An unset shell variable must not widen what is revoked.
     if "" in (task, account, user, client):
         raise click.UsageError("An option is empty.")
-    with server.db.write() as tx:
-        which = {}
-        if connection_id:
-            connection = admin.find_connection(tx, connection_id).connection
-            which["id"] = connection.id
-            if task and not admin.revoke_task(tx, OPERATOR, connection, task):
-                raise NotFound(f"The connection has no running task {task!r}. See `connection show`.")
+    with server.db.read() as tx:
+        connection = admin.find_connection(tx, connection_id).connection if connection_id else None
+        which = {"id": connection.id} if connection else {}
         for name, typed, find in (
             ("account_id", account, find_account),
             ("user_id", user, find_user),
@@ -114,5 +112,16 @@ def revoke(
         ):
             if typed:
                 which[name] = find(tx, typed).id
-        ended = [] if task else connections.end(tx, OPERATOR, _REASON, **which)
-    click.echo("Ended the task." if task else f"Connections ended: {len(ended):,}.")
+    if connection and task:
+        with server.db.write() as tx:
+            if not admin.revoke_task(tx, OPERATOR, connection, task):
+                raise NotFound(f"The connection has no running task {task!r}. See `connection show`.")
+        click.echo("Ended the task.")
+        return
+    ended = 0
+    if client and not user:
+        everyones = Selection(which.get("account_id"), which["client_id"])
+        ended = sweep(server.db, OPERATOR, _REASON, everyones, leave_last=True)
+    with server.db.write() as tx:
+        ended += len(connections.end(tx, OPERATOR, _REASON, **which))
+    click.echo(f"Connections ended: {ended:,}.")

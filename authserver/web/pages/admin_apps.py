@@ -4,13 +4,20 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from authserver.admin.policies import find_app, set_blocked, set_cap, set_registered_only
+from authserver.admin.policies import (
+    find_app,
+    prepare_for_registered_only,
+    prepare_to_block,
+    set_blocked,
+    set_cap,
+    set_registered_only,
+)
 from authserver.admin.scope_lists import read_scope_list
 from authserver.errors import NotFound, UserError
 from authserver.permissions.effective import client_ceiling
 from authserver.store import account_lists, policies
 from authserver.web.administering import admin_page, administering, done, typed
-from authserver.web.context import actor
+from authserver.web.context import actor, current_server
 
 blueprint = Blueprint("admin_apps", __name__, url_prefix="/admin/<account>/apps")
 
@@ -25,6 +32,10 @@ def index(account: str) -> str:
 @blueprint.post("/registered-only")
 def registered_only(account: str) -> Response:
     on = request.form.get("on") == "1"
+    if on:
+        with administering(account) as desk:
+            target = desk.account
+        prepare_for_registered_only(current_server().db, actor(), target)
     with administering(account, write=True) as desk:
         set_registered_only(desk.tx, actor(), desk.account, on)
     return done("Only registered apps are allowed." if on else "Unverified apps are allowed.", ".index", desk)
@@ -58,8 +69,11 @@ def cap(account: str) -> ResponseReturnValue:
 @blueprint.post("/block")
 def block(account: str) -> Response:
     blocked = request.form.get("blocked") == "1"
-    with administering(account, write=True) as desk:
+    with administering(account) as desk:
         client = find_app(desk.tx, request.args.get("client", ""))
+    if blocked:
+        prepare_to_block(current_server().db, actor(), desk.account, client)
+    with administering(account, write=True) as desk:
         set_blocked(desk.tx, actor(), desk.account, client, blocked)
     return done(
         f"{client.name} is {'blocked' if blocked else 'no longer blocked'}.", ".show", desk, client=client.id
