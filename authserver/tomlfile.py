@@ -11,6 +11,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from authserver.errors import UserError, did_you_mean
 
 MAX_BYTES = 8 * 1024 * 1024
+# What word processors and pasting leave behind. The parser gives only their position.
+_LOOKALIKES = {
+    **dict.fromkeys("“”‘’„", 'That is a curly quote. Use a straight one: ".'),
+    "\u00a0": "That is a no-break space. Use a plain one.",
+    "\ufeff": "That is a byte-order mark, which may only start a file.",
+}
 
 
 class Section(BaseModel):
@@ -36,15 +42,21 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UserError(f"{path}: the file is larger than {MAX_BYTES >> 20} MB.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UserError(f"{path}: the file is not UTF-8. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path}: not valid TOML: {error}.") from None
+        raise UserError(f"{path}: not valid TOML: {error}. {_hint(text, error)}".rstrip()) from None
     except RecursionError:
         raise UserError(f"{path}: values are nested too deeply.") from None
+
+
+def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
+    at = re.search(r"line (\d+), column (\d+)\)$", str(error))
+    return _LOOKALIKES.get(text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1], "") if at else ""
 
 
 def validate(model: type[S], document: Mapping[str, Any], source: object) -> S:

@@ -4,14 +4,15 @@ psycopg's cursor costs more than twice the time of this, and sends BEGIN and COM
 """
 
 import selectors
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import psycopg
-from psycopg.abc import Buffer
+from psycopg.abc import RV, Buffer, PQGen
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.errors import error_from_result
-from psycopg.pq import ExecStatus
+from psycopg.pq import ExecStatus, PGconn, Ping
 from psycopg.pq.abc import PGresult
 from sqlalchemy import text
 from sqlalchemy.dialects.postgresql import psycopg as dialects
@@ -22,6 +23,7 @@ from authserver.store.statement import Statement
 
 _DIALECT = dialects.dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _SILENCE_SECONDS = LOCK_WAIT_SECONDS + 1
+_SECONDS_BETWEEN_PINGS = 2
 _BEGIN, _COMMIT = Statement(text("BEGIN")), Statement(text("COMMIT"))
 _DO_NOT_WAIT_FOR_THE_DISK = Statement(text("SET LOCAL synchronous_commit = off"))
 _FAILED = ExecStatus.FATAL_ERROR.value
@@ -32,6 +34,11 @@ class PostgresDriver:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         # psycopg would clear its own prepared statements with DEALLOCATE ALL, and these with them.
         connection.prepare_threshold = None
+        # psycopg has no time limit for a statement, and a server that hangs does not enforce its own.
+        wait = connection.wait
+        connection.wait = lambda steps, *args, **options: wait(  # type: ignore[method-assign,assignment]
+            _while_it_answers(connection, steps), *args, **options
+        )
         self._libpq = connection.pgconn
         self._transformer = Transformer(connection)
         self._names: dict[Statement, bytes] = {}
@@ -52,7 +59,8 @@ class PostgresDriver:
     def rollback(self) -> None:
         self._waiting.clear()
         if self._libpq.transaction_status != psycopg.pq.TransactionStatus.IDLE:
-            self._libpq.exec_(b"ROLLBACK")
+            self._libpq.send_query(b"ROLLBACK")
+            self._check(self._results(2)[0])
 
     def run(self, statement: Statement, values: Values) -> int:
         return self._result_of(statement, values).command_tuples or 0
@@ -68,7 +76,8 @@ class PostgresDriver:
         sql, arguments = statement.bound(_DIALECT, values)
         if statement not in self._names:
             name = b"authserver_%d" % len(self._names)
-            self._check(self._libpq.prepare(name, sql.encode()))
+            self._libpq.send_prepare(name, sql.encode())
+            self._check(self._results(2)[0])
             self._names[statement] = name
         dumped = self._transformer.dump_sequence(arguments, [PyFormat.TEXT] * len(arguments))
         self._waiting.append((self._names[statement], dumped))
@@ -91,18 +100,8 @@ class PostgresDriver:
         for name, arguments in waiting:
             libpq.send_query_prepared(name, arguments)
         libpq.pipeline_sync()
-        while libpq.flush():
-            self._socket.select(0.001)
-            libpq.consume_input()
-        results: list[PGresult] = []
         # Each statement gives a result and then None.
-        for _ in range(2 * len(waiting) + 1):
-            while libpq.is_busy():
-                if not self._socket.select(_SILENCE_SECONDS):
-                    raise psycopg.OperationalError(f"no answer within {_SILENCE_SECONDS} seconds")
-                libpq.consume_input()
-            if (result := libpq.get_result()) is not None:
-                results.append(result)
+        results = self._results(2 * len(waiting) + 1)
         if not results or results.pop().status != _END_OF_TRIP:
             raise psycopg.OperationalError("the connection was lost")
         libpq.exit_pipeline_mode()
@@ -110,6 +109,39 @@ class PostgresDriver:
             self._check(result)
         return results[-1]
 
+    def _results(self, count: int) -> list[PGresult]:
+        libpq = self._libpq
+        while libpq.flush():
+            self._socket.select(0.001)
+            libpq.consume_input()
+        results: list[PGresult] = []
+        for _ in range(count):
+            while libpq.is_busy():
+                if not self._socket.select(_SILENCE_SECONDS):
+                    raise psycopg.OperationalError(f"no answer within {_SILENCE_SECONDS} seconds")
+                libpq.consume_input()
+            if (result := libpq.get_result()) is not None:
+                results.append(result)
+        return results
+
     def _check(self, result: PGresult) -> None:
         if result.status == _FAILED:
             raise error_from_result(result)
+
+
+def _while_it_answers(connection: psycopg.Connection[Any], steps: PQGen[RV]) -> PQGen[RV]:
+    """A statement may take long, as in a migration, for as long as the server answers a ping."""
+    heard = time.monotonic()
+    try:
+        wanted = next(steps)
+        while True:
+            ready = yield wanted
+            if not ready and time.monotonic() - heard > _SECONDS_BETWEEN_PINGS:
+                if PGconn.ping(connection.info.dsn.encode()) == Ping.NO_RESPONSE:
+                    connection.close()
+                    raise psycopg.OperationalError("the server has stopped answering")
+                heard = time.monotonic()
+            wanted = steps.send(ready)
+    except StopIteration as done:
+        result: RV = done.value
+        return result
