@@ -48,16 +48,36 @@ def read_key_file(path: Path) -> Keys:
 
 
 def write_key_file(path: Path, keys: Keys) -> None:
-    """Atomic and durable, readable by the owner alone, and with the owner that it had."""
+    """Atomic and durable, because secrets are encrypted with a new key as soon as this returns."""
     lines = [keys.in_use, *keys.older, *([_NEXT + keys.staged] if keys.staged else [])]
     path = path.resolve()
     try:
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=path.name, delete=False) as file:
-            file.write("\n".join(lines) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists() and hasattr(os, "chown"):
-            os.chown(file.name, path.stat().st_uid, -1)
-        os.replace(file.name, path)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=path.name) as folder:
+            draft = Path(folder, path.name)
+            draft.touch(0o600)
+            with draft.open("w") as file:
+                file.write("\n".join(lines) + "\n")
+                file.flush()
+                _keep_readers(path, draft)
+                os.fsync(file.fileno())
+            os.replace(draft, path)
+        _sync_folder(path.parent)
     except OSError as error:
         raise UserError(f"{path}: cannot write the server's key: {error.strerror}.") from None
+
+
+def _keep_readers(old: Path, new: Path) -> None:
+    """A server that reads its key as the owner or through the group must be able to read the next."""
+    if old.exists() and os.name == "posix":
+        status = old.stat()
+        os.chown(new, status.st_uid, status.st_gid)
+        new.chmod(status.st_mode & 0o660)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

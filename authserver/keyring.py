@@ -1,14 +1,16 @@
 """The server's own key, which lives outside the database. During a rotation there are several."""
 
 import hmac
+import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
 from authserver.errors import Unavailable, UserError
 from authserver.keyfile import read_key_file
+
+log = logging.getLogger(__name__)
 
 
 class Keyring:
@@ -18,6 +20,7 @@ class Keyring:
         self._path = path
         self._version: tuple[int, int] | None = None
         self._keys = _checked(keys)
+        self._problem = ""
 
     @classmethod
     def load(cls, path: Path) -> "Keyring":
@@ -43,12 +46,19 @@ class Keyring:
 
     def _current(self) -> list[bytes]:
         if self._path is not None:
-            # A file that is half copied, or has become unreadable, leaves the keys as they are.
-            with suppress(OSError, UserError):
-                status = self._path.stat()
-                if (version := (status.st_ino, status.st_mtime_ns)) != self._version:
-                    self._keys, self._version = _checked(read_key_file(self._path).all), version
+            self._follow(self._path)
         return self._keys
+
+    def _follow(self, path: Path) -> None:
+        """A file that is half copied, or has become unreadable, leaves the keys as they are."""
+        try:
+            status = path.stat()
+            if (version := (status.st_ino, status.st_mtime_ns)) != self._version:
+                self._keys, self._version, self._problem = _checked(read_key_file(path).all), version, ""
+        except (OSError, UserError) as error:
+            if str(error) != self._problem:
+                self._problem = str(error)
+                log.error("going on with the keys that were read before: %s", error)
 
 
 def _checked(keys: Sequence[str]) -> list[bytes]:

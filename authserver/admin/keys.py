@@ -35,12 +35,9 @@ def rotate_server_key(server: Server, actor: Actor) -> int:
 def retire_server_keys(server: Server, actor: Actor, *, force: bool = False) -> int:
     """Drop the older keys. Returns how many there were."""
     keys, lifetimes = read_key_file(_path(server)), server.settings.lifetimes
-    # Device codes that are waiting, and refresh tokens in their grace period, still need the old key.
-    wait = (
-        int(_path(server).stat().st_mtime)
-        + max(lifetimes.device_code, lifetimes.refresh_grace)
-        - server.clock()
-    )
+    # Waiting device codes, sign-ins under way and refresh tokens in their grace period need the old key.
+    needed = max(lifetimes.device_code, server.settings.login.time_to_finish, lifetimes.refresh_grace)
+    wait = int(_path(server).stat().st_mtime) + needed - server.clock()
     if keys.older and wait > 0 and not force:
         raise UserError(
             f"Logins in progress may need the old key for {wait} more seconds. Wait, or pass --force."
