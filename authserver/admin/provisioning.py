@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from authserver.admin import members
-from authserver.admin.accounts import add_account
+from authserver.admin.accounts import add_account, find_account
 from authserver.admin.users import add_user, clean_username
 from authserver.errors import Conflict
 from authserver.permissions.catalogue import Catalogue
@@ -16,15 +16,20 @@ from authserver.store.users import User
 from authserver.text import clean_line
 
 
-def upsert_account(tx: Tx, actor: Actor, name: str, title: str | None = None) -> Account:
-    account = accounts.named(tx, name)
-    if account is None:
-        return add_account(tx, actor, name, title)
-    # To a product these may be two tenants, and merging them would let one into the other.
-    if account.name != name.strip():
+def account_with_id(tx: Tx, name: str | None) -> Account:
+    """Spelt exactly. To a product `aB` and `Ab` may be two tenants, and one must not reach the other."""
+    account = find_account(tx, name)
+    if name is not None and account.name != name.strip():
         raise Conflict(
             f"The account {account.name!r} differs from {name!r} only in spelling. Use one of them."
         )
+    return account
+
+
+def upsert_account(tx: Tx, actor: Actor, name: str, title: str | None = None) -> Account:
+    if accounts.named(tx, name) is None:
+        return add_account(tx, actor, name, title)
+    account = account_with_id(tx, name)
     if title and (title := clean_line("account title", title)) != account.title:
         accounts.change(tx, account.id, title=title)
         audit.record(tx, "account_changed", actor, account_id=account.id, title=title)

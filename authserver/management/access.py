@@ -5,10 +5,11 @@ from typing import Annotated
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from authserver.admin.accounts import find_account
+from authserver.admin.clients import find_client
 from authserver.admin.connections import find_connection
 from authserver.admin.descriptions import ConnectionRecord, EventRecord, describe_connection, describe_event
 from authserver.admin.leaks import revoke_leaked
+from authserver.admin.provisioning import account_with_id
 from authserver.errors import NotFound, UserError
 from authserver.management.operation import Context, Input, Listing, Operation, Paging, Text, listing
 from authserver.management.people import user_with_id
@@ -20,14 +21,16 @@ Moment = Annotated[int, Field(ge=0, lt=2**40, description="Seconds since the epo
 
 
 class Whose(Input):
-    account: Text | None = None
-    user: Text | None = None
-    client_id: Text | None = None
+    """A filter cannot be null or empty: an id that the caller failed to look up would match everyone."""
+
+    account: Text = Field(default_factory=str)
+    user: Text = Field(default_factory=str)
+    client_id: Text = Field(default_factory=str)
 
     def ids(self, context: Context) -> dict[str, str]:
         found = {"client_id": self.client_id} if self.client_id else {}
         if self.account:
-            found["account_id"] = find_account(context.tx, self.account).id
+            found["account_id"] = account_with_id(context.tx, self.account).id
         if self.user:
             found["user_id"] = user_with_id(context, self.user).id
         return found
@@ -74,6 +77,8 @@ def revoke_connections(context: Context, given: Whose) -> Revoked:
     """End every connection that matches all the fields given."""
     if not (which := given.ids(context)):
         raise UserError("Give at least one of account, user and client_id.")
+    if given.client_id:
+        which["client_id"] = find_client(context.tx, given.client_id).id
     return {"revoked": len(connections.end(context.tx, context.actor, _REASON, **which))}
 
 

@@ -2,10 +2,11 @@
 
 from functools import cache
 from typing import Any
+from urllib.parse import parse_qsl
 
 from authlib.oauth2.rfc6749 import InvalidRequestError, UnauthorizedClientError
 
-from authserver.errors import NotFound
+from authserver.errors import Conflict, NotFound
 from authserver.management import access, clients, people
 from authserver.management.openapi import describe_api
 from authserver.management.operation import PREFIX, Context, Operation
@@ -25,11 +26,17 @@ def manage(call: Call) -> Reply:
     operation, arguments = _find(call)
     if operation.input:
         arguments["given"] = checked(operation.input, _sent(call, operation))
-    database = call.server.db
-    with database.read() if operation.method == "GET" else database.write() as tx:
-        result = operation.handler(
-            Context(call.server, tx, Actor(f"operator:{client.id}", ip=call.ip)), **arguments
-        )
+    database, actor = call.server.db, Actor(f"operator:{client.id}", ip=call.ip)
+
+    def run() -> object:
+        with database.read() if operation.method == "GET" else database.write() as tx:
+            return operation.handler(Context(call.server, tx, actor), **arguments)
+
+    try:
+        result = run()
+    except Conflict:
+        # Of two upserts that create one record, the loser was rolled back and now finds the winner's.
+        result = run()
     return Reply(b"", 204, ()) if result is None else Reply.json(result)
 
 
@@ -51,7 +58,10 @@ def _find(call: Call) -> tuple[Operation, dict[str, Any]]:
 
 def _sent(call: Call, operation: Operation) -> dict[str, Any]:
     if operation.method == "GET":
-        return Params.parse(call.environ.get("QUERY_STRING", "").encode("latin-1", "replace"))
+        query = call.environ.get("QUERY_STRING", "")
+        sent = Params.parse(query.encode("latin-1", "replace"))
+        # OAuth takes an empty value as absent. Here that is right only for the first page's `after`.
+        return {name: "" for name, _ in parse_qsl(query, keep_blank_values=True) if name != "after"} | sent
     return call.json(optional=True)
 
 

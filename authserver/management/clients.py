@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import Field, StrictBool, StrictInt
 
 from authserver.admin import clients as admin
-from authserver.admin.accounts import find_account
 from authserver.admin.descriptions import ClientRecord, describe_client
+from authserver.admin.provisioning import account_with_id
 from authserver.errors import UserError
 from authserver.management.operation import Context, Input, Listing, Operation, Paging, Text, listing
 from authserver.store import directory
@@ -74,7 +74,7 @@ def add_client(context: Context, given: NewClient) -> ClientWithSecret:
     new = admin.NewClient(
         given.client_id,
         **given.model_dump(exclude={"client_id", "service"}),
-        service=admin.Service(find_account(context.tx, wanted.account), wanted.role) if wanted else None,
+        service=admin.Service(account_with_id(context.tx, wanted.account), wanted.role) if wanted else None,
     )
     client, secret = admin.add_client(context.tx, context.catalogue, context.actor, new)
     return {**describe_client(client), "client_secret": secret}

@@ -6,8 +6,9 @@ from pydantic import Field, StrictInt
 from typing_extensions import TypedDict
 
 from authserver.admin import members, provisioning
-from authserver.admin.accounts import find_account, remove_account
+from authserver.admin.accounts import remove_account
 from authserver.admin.descriptions import AccountRecord, UserRecord, describe_account, describe_user
+from authserver.admin.provisioning import account_with_id
 from authserver.admin.users import disable_user, enable_user, remove_user
 from authserver.errors import NotFound, UserError
 from authserver.identity import handoff
@@ -67,7 +68,7 @@ def list_accounts(context: Context, given: Paging) -> Listing[AccountRecord]:
 
 def get_account(context: Context, account: str) -> AccountRecord:
     """Read an account."""
-    return describe_account(find_account(context.tx, account))
+    return describe_account(account_with_id(context.tx, account))
 
 
 def put_account(context: Context, account: str, given: AccountInput) -> AccountRecord:
@@ -77,7 +78,7 @@ def put_account(context: Context, account: str, given: AccountInput) -> AccountR
 
 def delete_account(context: Context, account: str) -> None:
     """Remove an account with its memberships, connections and service clients."""
-    remove_account(context.tx, context.actor, find_account(context.tx, account))
+    remove_account(context.tx, context.actor, account_with_id(context.tx, account))
 
 
 def list_users(context: Context, given: Paging) -> Listing[UserRecord]:
@@ -120,7 +121,7 @@ def enable(context: Context, user: str) -> UserRecord:
 
 def put_member(context: Context, account: str, user: str, given: RoleInput) -> UserRecord:
     """Add a user to an account, or change their role."""
-    member, target = user_with_id(context, user), find_account(context.tx, account)
+    member, target = user_with_id(context, user), account_with_id(context.tx, account)
     members.set_role(
         context.tx, context.catalogue, context.actor, member, target, given.role, even_last_admin=True
     )
@@ -129,7 +130,7 @@ def put_member(context: Context, account: str, user: str, given: RoleInput) -> U
 
 def delete_member(context: Context, account: str, user: str) -> None:
     """Remove a user from an account, and end their connections in it."""
-    member, target = user_with_id(context, user), find_account(context.tx, account)
+    member, target = user_with_id(context, user), account_with_id(context.tx, account)
     members.remove_member(context.tx, context.catalogue, context.actor, member, target, even_last_admin=True)
 
 

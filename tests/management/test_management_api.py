@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import jsonschema
 import pytest
 
@@ -63,6 +65,40 @@ def test_offboarding_is_one_call_and_holds_on_the_next_introspection(site, api, 
     tokens = site.login(user="erin")
     api(method, path.format(erin), status=status)
     assert site.introspect(tokens) == INACTIVE
+
+
+def test_an_id_in_another_letter_case_never_reaches_another_tenant(site, api, erin):
+    tokens = site.login(user="erin")
+    api("GET", "/accounts/T-7", status=409)
+    api("GET", "/connections", status=409, account="T-7")
+    api("PUT", f"/accounts/T-7/members/{erin}", {"role": "viewer"}, 409)
+    api("DELETE", f"/accounts/T-7/members/{erin}", status=409)
+    api("POST", "/revocations", {"account": "T-7"}, 409)
+    service = {"client_id": "ci", "optional": ["*"], "service": {"role": "admin", "account": "T-7"}}
+    api("POST", "/clients", service, 409)
+    api("DELETE", "/accounts/T-7", status=409)
+    assert site.introspect(tokens)["active"]
+
+
+def test_a_filter_that_lost_its_value_does_not_match_everyone(site, api):
+    tokens = site.login()
+    assert "user" in api("GET", "/connections", status=400, user="")["error_description"]
+    api("GET", "/audit", status=400, account="")
+    api("POST", "/revocations", {"user": None, "client_id": "cli"}, 400)
+    assert site.introspect(tokens)["active"]
+    assert api("GET", "/connections", after="")["items"]
+
+
+def test_a_misspelt_client_is_no_successful_revocation(api):
+    assert "clo" in api("POST", "/revocations", {"client_id": "clo"}, 404)["error_description"]
+
+
+def test_upserts_that_race_all_succeed(api):
+    with ThreadPoolExecutor(4) as pool:
+        for n in range(5):
+            for path, body in ((f"/accounts/t-{n}", {}), (f"/users/{n}", {"username": f"u{n}"})):
+                replies = list(pool.map(api, ["PUT"] * 4, [path] * 4, [body] * 4))
+                assert replies == replies[:1] * 4
 
 
 def test_connections_are_listed_in_pages_and_revoked(site, api, erin):
