@@ -88,6 +88,8 @@ def test_an_override_replaces_or_extends_a_template(branded):
         ('templates = "gone"', {}, "is not a folder"),
         ('templates = "{dir}"', {"foter.html": b""}, 'overrides no template. Did you mean "footer.html"'),
         ('templates = "{dir}"', {"footer.html": b"\n{% if %}"}, "footer.html, line 2"),
+        ('templates = "{dir}"', {"home.html": b'{% extends "home.html" %}'}, 'Name "default/home.html"'),
+        ('templates = "{dir}"', {"footer.html": b'{% include "_legl.html" %}'}, '"_legl.html", which does'),
         ('templates = "{dir}"', {"footer.html": b"\xe9"}, "is not UTF-8"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
