@@ -15,8 +15,8 @@ from authserver.identity.waiting_room import WaitingRoom
 
 T = TypeVar("T")
 
-# 19 MiB and two passes is OWASP's Argon2id setting.
-_hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+# One of OWASP's equally strong Argon2id settings, chosen to keep a worker small.
+_hasher = PasswordHasher(time_cost=3, memory_cost=12 * 1024, parallelism=1)
 # Enough for a team that signs in together.
 SEATS = 10
 _room = WaitingRoom(SEATS)

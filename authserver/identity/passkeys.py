@@ -3,16 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
-
-import webauthn
-from webauthn.helpers import parse_authentication_credential_json
-from webauthn.helpers.structs import (
-    AuthenticatorSelectionCriteria,
-    PublicKeyCredentialDescriptor,
-    ResidentKeyRequirement,
-    UserVerificationRequirement,
-)
 
 from authserver.errors import Conflict, UserError
 from authserver.identity import amr, second_factor, tickets
@@ -28,6 +20,10 @@ from authserver.store.factors import Passkey
 from authserver.store.pending_sign_ins import Proof
 from authserver.store.users import User
 from authserver.text import clean_line
+
+# The library is 6 MB in each worker, so each function imports it when a passkey is first in play.
+if TYPE_CHECKING:
+    from webauthn.helpers.structs import PublicKeyCredentialDescriptor
 
 MOST_PER_USER = 20
 _LONGEST_ANSWER = 32 * 1024
@@ -59,7 +55,17 @@ def available(server: Server) -> bool:
     return parse_address(_rp_id(server)) is None
 
 
-def _descriptors(passkeys: Sequence[Passkey]) -> list[PublicKeyCredentialDescriptor]:
+def in_use(server: Server) -> bool:
+    """Whether anyone at all could sign in with one."""
+    if not available(server):
+        return False
+    with server.db.read() as tx:
+        return factors.any_passkey(tx)
+
+
+def _descriptors(passkeys: Sequence[Passkey]) -> "list[PublicKeyCredentialDescriptor]":
+    from webauthn.helpers.structs import PublicKeyCredentialDescriptor
+
     return [PublicKeyCredentialDescriptor(id=passkey.credential_id) for passkey in passkeys]
 
 
@@ -79,6 +85,9 @@ def _checking(answer: Answer) -> Iterator[None]:
 
 
 def ask_to_create(server: Server, visitor: Visitor, user: User, existing: Sequence[Passkey]) -> Ceremony:
+    import webauthn
+    from webauthn.helpers.structs import AuthenticatorSelectionCriteria, ResidentKeyRequirement
+
     ticket = tickets.issue(server, f"new passkey {user.id}", visitor)
     options = webauthn.generate_registration_options(
         rp_id=_rp_id(server),
@@ -94,6 +103,8 @@ def ask_to_create(server: Server, visitor: Visitor, user: User, existing: Sequen
 
 
 def confirm(server: Server, visitor: Visitor, user: User, answer: Answer, name: str) -> NewFactor:
+    import webauthn
+
     ticket = tickets.unseal_for(server, f"new passkey {user.id}", answer.ticket, visitor)
     name = clean_line("name", name.strip() or "Passkey", 60)
     with _checking(answer):
@@ -120,6 +131,9 @@ def confirm(server: Server, visitor: Visitor, user: User, answer: Answer, name: 
 
 def ask_to_use(server: Server, visitor: Visitor, allowed: Sequence[Passkey] = ()) -> Ceremony:
     """With no `allowed`, the browser offers what it has, so the page says nothing about any user."""
+    import webauthn
+    from webauthn.helpers.structs import UserVerificationRequirement
+
     ticket = tickets.issue(server, _SIGN_IN, visitor)
     verification = UserVerificationRequirement
     options = webauthn.generate_authentication_options(
@@ -152,6 +166,9 @@ def _using(
     server: Server, visitor: Visitor, answer: Answer, user: User | None
 ) -> Iterator[tuple[Tx, str, tuple[str, ...]]]:
     """Checks an assertion (WebAuthn §7.2), and yields the transaction that spends it, its owner and `amr`."""
+    import webauthn
+    from webauthn.helpers import parse_authentication_credential_json
+
     ticket = tickets.unseal_for(server, _SIGN_IN, answer.ticket, visitor)
     with _checking(answer):
         credential = parse_authentication_credential_json(answer.credential)

@@ -13,6 +13,7 @@ from authserver.store.database import Tx
 
 _LABEL = "ticket:"
 _LONGEST = 4096
+_LONGEST_NEXT_URL = 2000
 # Nodes' clocks differ, and a spent ticket must be remembered until the slowest sees it expire.
 _CLOCK_DRIFT_SECONDS = 300
 
@@ -39,6 +40,9 @@ class Ticket:
 
 
 def issue(server: Server, purpose: str, visitor: Visitor, next_url: str = "", again: bool = False) -> Ticket:
+    if len(json.dumps(next_url)) > _LONGEST_NEXT_URL:
+        # The ticket has to fit in another site's URL. Landing on the home page beats not signing in.
+        next_url = "/"
     return Ticket(purpose, secrets.token_hex(20), visitor.browser, server.clock(), next_url, again)
 
 

@@ -14,8 +14,9 @@ from authlib.integrations.httpx_client import OAuth2Client
 from authlib.oidc.discovery import get_well_known_url
 from joserfc.errors import JoseError
 
-from authserver.errors import NotFound, UserError
+from authserver.errors import UserError
 from authserver.identity import tickets
+from authserver.identity.providers import ProviderFault, provider_named
 from authserver.identity.tickets import Ticket
 from authserver.identity.upstream_people import Person, person_from
 from authserver.identity.visitor import Visitor
@@ -34,11 +35,7 @@ SEATS = 2
 _room = WaitingRoom(SEATS)
 # The built-in errors are what Authlib raises for a document with missing or mistyped fields.
 _PROVIDER_FAULTS = (httpx2.HTTPError, httpx2.InvalidURL, AuthlibBaseError, JoseError)
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RuntimeError)
-
-
-class ProviderFault(UserError):
-    """The provider could not be reached, or its answer was refused. The log has the cause."""
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RuntimeError)
 
 
 class _Client(OAuth2Mixin[httpx2.Response], OpenIDMixin, BaseApp[httpx2.Response]):
@@ -67,12 +64,6 @@ def _client(provider: Upstream, _hour: int) -> _Client:
             "timeout": TIMEOUT_SECONDS,
         },
     )
-
-
-def provider_named(server: Server, name: str) -> Upstream:
-    if name not in server.settings.login.upstream:
-        raise NotFound("There is no such way to sign in.")
-    return server.settings.login.upstream[name]
 
 
 def _callback(server: Server, name: str) -> str:

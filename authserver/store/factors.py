@@ -64,6 +64,10 @@ def find_passkey(tx: Tx, credential_id: bytes) -> Passkey | None:
     return next(iter(_passkeys(tx, passkeys.c.credential_id == credential_id)), None)
 
 
+def any_passkey(tx: Tx) -> bool:
+    return tx.first(select(passkeys.c.id).limit(1)) is not None
+
+
 def add_passkey(tx: Tx, passkey: Passkey) -> None:
     tx.execute(insert(passkeys).values(asdict(passkey)))
 

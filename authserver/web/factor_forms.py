@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 
-import segno
 from flask import make_response, render_template, request
 from flask import session as form_state
 from werkzeug import Response
@@ -54,6 +53,8 @@ def _totp_setup(user: User) -> tuple[Ticket, bool]:
 
 
 def totp_form(user: User, enrol: Enrol, back: str) -> Response:
+    import segno  # Rarely needed, so it stays out of most workers' memory.
+
     server, error = current_server(), None
     setup, is_new = _totp_setup(user)
     if request.method == "POST" and is_new:

@@ -51,6 +51,12 @@ def test_introspection_has_the_products_own_ids(site):
     assert (seen["sub"], seen["account"]) == ("u-17", "acme")
 
 
+def test_a_long_address_does_not_make_signing_in_impossible(site):
+    person = Person(site)
+    back = accept(site, start(person, next="/activity?q=" + "a" * 5000)).json()["redirect_to"]
+    assert person.get(back).headers["Location"] == "/" and person.session
+
+
 def test_a_challenge_is_accepted_once_and_its_url_works_once(site):
     person = Person(site)
     hand_off(Person(site))
@@ -87,7 +93,8 @@ def test_only_the_browser_that_started_can_finish(site):
 
 def test_nothing_else_passes_for_a_challenge(site):
     person = Person(site)
-    passkey_ticket = person.passkey_fields("/login", dict)["ticket"]
+    person.password()
+    passkey_ticket = person.passkey_fields("/security/add/passkey", dict)["ticket"]
     real = start(person)["login_challenge"]
     for challenge in ("x", "é", real[:-8], passkey_ticket, site.server.keyring.encrypt("[]").rstrip("=")):
         assert accept(site, {"login_challenge": challenge}).status_code == 404

@@ -102,6 +102,12 @@ def test_damaged_answers_get_a_message(site, alice, key):
             )
 
 
+def test_the_sign_in_page_offers_a_passkey_once_anyone_has_one(site, alice):
+    assert "Use a passkey" not in Person(site).get("/login").text
+    alice.add_passkey(Key(site))
+    assert "Use a passkey" in Person(site).get("/login").text
+
+
 def test_passkeys_are_not_offered_at_an_ip_address(make_site):
     person = Person(make_site().seed())
     assert "data-passkey" not in person.get("/login").text

@@ -175,7 +175,7 @@ def test_claims_come_from_userinfo_only_for_the_same_subject(site, provider, sig
 
 def test_a_faulty_id_token_signs_nobody_in(site, provider, sign_in, caplog):
     faults = [{"nonce": "other"}, {"nonce": None}, {"aud": "other"}, {"iss": "https://other.example"}]
-    faults += [{"exp": 1000}, {"sub": ""}, {"sub": 1}, {"auth_time": "now"}]
+    faults += [{"exp": 1000}, {"sub": ""}, {"sub": 1}, {"auth_time": "now"}, {"auth_time": float("inf")}]
     people = [sign_in(**claims) for claims in faults]
     provider.signs_with = ECKey.generate_key("P-256")
     people.append(sign_in())

@@ -94,7 +94,7 @@ def _page(form: LoginForm, error: str | None = None, status: int = 200) -> Respo
         error=error,
         again=current_session() is not None,
         elsewhere=_elsewhere(),
-        ceremony=passkeys.ask_to_use(server, visitor) if passwords and passkeys.available(server) else None,
+        ceremony=passkeys.ask_to_use(server, visitor) if passwords and passkeys.in_use(server) else None,
     )
     return make_response(page, status)
 

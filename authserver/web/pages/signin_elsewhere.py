@@ -1,14 +1,17 @@
-"""The round trips to the operator's product and to OpenID Connect providers."""
+"""The round trips to the operator's product and to OpenID Connect providers.
+
+identity/upstream.py brings an HTTP client, so it is imported only once a request names a real provider.
+"""
 
 from flask import Blueprint, redirect, request
 from werkzeug import Response
 
 from authserver.admin.upstream_users import admit
 from authserver.errors import UserError
-from authserver.identity import handoff, upstream
+from authserver.identity import handoff
+from authserver.identity.providers import ProviderFault, provider_named
 from authserver.identity.recency import authenticated_elsewhere
 from authserver.identity.tickets import Expired
-from authserver.identity.upstream import ProviderFault
 from authserver.identity.waiting_room import Busy
 from authserver.store.pending_sign_ins import Proof
 from authserver.web.access import login_url, next_page, public
@@ -56,6 +59,9 @@ def from_product() -> Response:
 @blueprint.get("/login/upstream/<name>")
 @public
 def to_provider(name: str) -> Response:
+    provider_named(current_server(), name)
+    from authserver.identity import upstream
+
     again = must_prove_again()
     try:
         return redirect(upstream.start(current_server(), name, current_visitor(), next_page(), again), 303)
@@ -67,7 +73,9 @@ def to_provider(name: str) -> Response:
 @public
 def from_provider(name: str) -> Response:
     server, visitor = current_server(), current_visitor()
-    title = upstream.provider_named(server, name).title
+    title = provider_named(server, name).title
+    from authserver.identity import upstream
+
     try:
         ticket = upstream.ticket_of(server, name, visitor, request.args)
     except Expired as expired:
