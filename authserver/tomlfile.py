@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from authserver.errors import UserError, did_you_mean
 
@@ -17,6 +17,8 @@ _LOOKALIKES = {
     "\u00a0": "That is a no-break space. Use a plain one.",
     "\ufeff": "That is a byte-order mark, which may only start a file.",
 }
+# For a choice of fixed words.
+ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 
 class Section(BaseModel):

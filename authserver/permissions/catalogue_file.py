@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from fnmatch import translate
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from authserver.errors import did_you_mean
 from authserver.permissions.levels import OFFLINE_ACCESS, Scopes
-from authserver.tomlfile import Section, key_path
+from authserver.tomlfile import ANY_CASE, Section, key_path
 from authserver.urls import canonical_uri
 
 MAX_SCOPES = 10_000
@@ -53,17 +53,13 @@ def _entry_name(name: str) -> str:
     return name
 
 
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 Title = Annotated[str, Field(min_length=1, max_length=200)]
 EntryName = Annotated[str, AfterValidator(_entry_name)]
 
 
 class ScopeEntry(Section):
     title: Title
-    access: Annotated[Literal["read", "write"], BeforeValidator(_lower)]
+    access: Annotated[Literal["read", "write"], ANY_CASE]
     description: Annotated[str, Field(max_length=1000)] = ""
     category: Title = "General"
     implies: tuple[str, ...] = ()
@@ -83,7 +79,7 @@ class RoleEntry(Section):
     ask: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     admin: bool = False
-    approver: Annotated[Literal["user", "admin"], BeforeValidator(_lower)] = "user"
+    approver: Annotated[Literal["user", "admin"], ANY_CASE] = "user"
     require_second_factor: bool = False
 
 

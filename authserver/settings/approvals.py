@@ -3,19 +3,13 @@
 import base64
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from authserver.settings.lifetimes import DAY, MINUTE
+from authserver.settings.secure_url import SecureUrl
 from authserver.tomlfile import Section
-from authserver.urls import canonical_uri, is_secure
 
 _MIN_KEY_BYTES = 24
-
-
-def _webhook_url(url: str) -> str:
-    if not is_secure(canonical_uri(url)):
-        raise ValueError("must start with https:// (http:// is allowed for localhost, 127.0.0.1 and [::1]).")
-    return url
 
 
 def webhook_key(secret: str) -> bytes:
@@ -36,7 +30,7 @@ class Approvals(Section):
     """How long a request waits for a person, and how long their answer then waits for the retry."""
     max_waiting: Annotated[int, Field(ge=1, le=1000)] = 20
     """Requests that one connection may have waiting."""
-    webhook_url: Annotated[str, AfterValidator(_webhook_url)] | None = Field(None, repr=False)
+    webhook_url: SecureUrl | None = Field(None, repr=False)
     webhook_secret: str | None = Field(None, repr=False)
 
     @model_validator(mode="after")

@@ -16,14 +16,13 @@ from authserver.settings.limits import Limits
 from authserver.settings.login import Login
 from authserver.settings.operations import Operations
 from authserver.settings.registration import Registration
+from authserver.settings.secure_url import SecureUrl
 from authserver.tomlfile import Section, read_toml, validate
-from authserver.urls import canonical_uri, is_secure
+from authserver.urls import canonical_uri
 
 
 def _issuer(url: str) -> str:
     issuer = canonical_uri(url)
-    if not is_secure(issuer):
-        raise ValueError("must start with https:// (http:// is allowed for localhost, 127.0.0.1 and [::1]).")
     parts = urlsplit(issuer)
     if parts.path or parts.query or not issuer.isascii():
         raise ValueError("must be a scheme and an ASCII host with no path, such as https://auth.example.com.")
@@ -39,7 +38,7 @@ def _key(text: str) -> str:
 
 
 class Settings(Section):
-    issuer: Annotated[str, AfterValidator(_issuer)]
+    issuer: Annotated[SecureUrl, AfterValidator(_issuer)]
     database_url: Annotated[str, Field(repr=False)] = "sqlite:///authserver.db"
     catalogue: Path = Path("catalogue.toml")
     key_file: Path = Path("authserver.key")

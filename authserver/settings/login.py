@@ -3,23 +3,14 @@
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from authserver.settings.lifetimes import DAY, MINUTE, Seconds
 from authserver.settings.limits import Rate
+from authserver.settings.secure_url import SecureUrl
 from authserver.tomlfile import Section
-from authserver.urls import canonical_uri, is_secure
-
-
-def _secure_url(url: str) -> str:
-    """Kept as it was written, because an issuer is compared character by character."""
-    if not is_secure(canonical_uri(url)):
-        raise ValueError("must start with https:// (http:// is allowed for localhost, 127.0.0.1 and [::1]).")
-    return url
-
 
 Text = Annotated[str, Field(min_length=1)]
-SecureUrl = Annotated[str, AfterValidator(_secure_url)]
 
 
 class Handoff(Section):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, IPvAnyAddress
 
 from authserver.settings.lifetimes import DAY, HOUR, MINUTE, Seconds
-from authserver.tomlfile import Section
+from authserver.tomlfile import ANY_CASE, Section
 
 
 def _network(text: object) -> IPv4Network | IPv6Network:
@@ -19,12 +19,8 @@ def _network(text: object) -> IPv4Network | IPv6Network:
     return network
 
 
-def _lower(text: object) -> object:
-    return text.strip().lower() if isinstance(text, str) else text
-
-
 Network = Annotated[IPv4Network | IPv6Network, BeforeValidator(_network)]
-LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)]
+LogLevel = Annotated[Literal["debug", "info", "warning", "error"], ANY_CASE]
 
 
 class Operations(Section):
