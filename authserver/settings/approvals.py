@@ -30,8 +30,8 @@ class Approvals(Section):
     """How long a request waits for a person, and how long their answer then waits for the retry."""
     max_waiting: Annotated[int, Field(ge=1, le=1000)] = 20
     """Requests that one connection may have waiting."""
-    webhook_url: SecureUrl | None = Field(None, repr=False)
-    webhook_secret: str | None = Field(None, repr=False)
+    webhook_url: SecureUrl | None = Field(default=None, repr=False)
+    webhook_secret: str | None = Field(default=None, repr=False)
 
     @model_validator(mode="after")
     def _webhook_is_signed(self) -> Self:
