@@ -208,7 +208,9 @@ def bad_header(rng, request):
 
 
 def bad_method(rng, request):
-    return replace(request, method=rng.choice([it for it in METHODS if it != request.method]), damage="method")
+    return replace(
+        request, method=rng.choice([it for it in METHODS if it != request.method]), damage="method"
+    )
 
 
 def malformed(rng, request):

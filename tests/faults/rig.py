@@ -9,8 +9,7 @@ import sys
 import tempfile
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-
-import httpx2
+from unittest import mock
 
 from authserver.settings import Settings
 from authserver.settings.limits import Rate
@@ -52,7 +51,7 @@ def megabytes(pid, measure):
 
 
 class Rig(Site):
-    def __init__(self, directory, database_url, settings, workers=1, front_port=None):
+    def __init__(self, directory, database_url, settings, front_port=None):
         port = free_port()
         self.cluster, self.watchers = None, []
         super().__init__(
@@ -61,7 +60,6 @@ class Rig(Site):
             mode="granian",
             catalogue=CATALOGUE,
             settings=_settings(settings),
-            workers=workers,
             port=port,
             # A name, because passkeys need one.
             issuer=f"http://localhost:{front_port or port}",
@@ -119,22 +117,17 @@ class Rig(Site):
         lines = self.log.read_text(errors="replace").splitlines()
         return [it for it in lines if not it.startswith("{") or '"level": "error"' in it]
 
-    def status_of(self, path):
-        try:
-            return self.http.get(path).status_code
-        except httpx2.TransportError:
-            return None
-
 
 @contextmanager
-def running(database, *, fsync=False, workers=1, front_port=None, data=None, **settings):
-    """Each further keyword is a table of authserver.toml. `data` is a folder for SQLite's file."""
+def running(database, *, fsync=False, front_port=None, data=None, **settings):
+    """Each further keyword is a table of authserver.toml. `data` is a folder for the database."""
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="authserver-faults-")))
         cluster, url = None, data and f"sqlite:///{data}/authserver.db"
         if database == "postgresql":
-            cluster = stack.enter_context(closing(Postgres(fsync=fsync)))
+            with mock.patch.object(tempfile, "tempdir", data):
+                cluster = stack.enter_context(closing(Postgres(fsync=fsync)))
             url = cluster.new_database()
-        rig = stack.enter_context(closing(Rig(directory, url, settings, workers, front_port)))
+        rig = stack.enter_context(closing(Rig(directory, url, settings, front_port)))
         rig.cluster = cluster
         yield rig.seed()

@@ -57,11 +57,18 @@ def _bearer(token, **more):
 
 def _metadata():
     extras = {"scope": "kv:read", "response_types": ["code"], "contacts": ["a@example.com"]}
-    return EDITOR | SIGNS | extras | {"jwks": key_set(KEY), "client_uri": "http://localhost/", "software_id": "a"}
+    return (
+        EDITOR
+        | SIGNS
+        | extras
+        | {"jwks": key_set(KEY), "client_uri": "http://localhost/", "software_id": "a"}
+    )
 
 
 def _own_registration(s, **more):
-    return _bearer(s.registered["registration_access_token"], parts={"rest": s.registered["client_id"]}, **more)
+    return _bearer(
+        s.registered["registration_access_token"], parts={"rest": s.registered["client_id"]}, **more
+    )
 
 
 def _exchange(s, kind):
@@ -95,12 +102,18 @@ MACHINE = {
             resource=API,
             existing_grant="as_rt_",
         ),
-        lambda s: _grant(DEVICE_GRANT, "device_code", device_code=s.approved_device["device_code"], resource=API),
+        lambda s: _grant(
+            DEVICE_GRANT, "device_code", device_code=s.approved_device["device_code"], resource=API
+        ),
         lambda s: _grant(
             "refresh_token", "refresh_token", refresh_token=s.tokens["refresh_token"], scope="kv:read"
         ),
         lambda s: _form(
-            "grant_type", headers=s.basic("ci"), grant_type="client_credentials", scope="kv:read", resource=API
+            "grant_type",
+            headers=s.basic("ci"),
+            grant_type="client_credentials",
+            scope="kv:read",
+            resource=API,
         ),
         partial(_exchange, kind="access_token"),
         partial(_exchange, kind="refresh_token"),
@@ -217,7 +230,9 @@ def _enrolment(who, folder):
     return [totp, passkey]
 
 
-_FILTERS = dict.fromkeys(("after", "app", "client", "role", "user", "kind", "connection", "since", "until"), "")
+_FILTERS = dict.fromkeys(
+    ("after", "app", "client", "role", "user", "kind", "connection", "since", "until"), ""
+)
 PAGES = {
     "GET authorize.start": lambda s: {"query": _code_request(s)},
     "POST authorize.start": lambda s: {"form": _code_request(s), "proof": ()},
@@ -247,7 +262,9 @@ PAGES = {
     "POST admin_apps.block": lambda s: {"query": {"client": "cli"}, "form": {"blocked": "1"}},
     "POST admin_invitations.add": lambda s: {"form": {"role": "viewer", "note": "Zoë", "days": "7"}},
     "POST admin_members.set_role": lambda s: {"form": {"role": "viewer"}},
-    "POST admin_services.add": lambda s: {"form": {"name": new_name(), "role": "viewer", "scopes": "kv:read"}},
+    "POST admin_services.add": lambda s: {
+        "form": {"name": new_name(), "role": "viewer", "scopes": "kv:read"}
+    },
     "POST admin_services.save": lambda s: {"form": {"role": "viewer", "scopes": "kv:read"}},
     "GET invitation.show": lambda s: {"query": {"token": s.invitation_token}},
     "POST invitation.join": lambda s: {"person": s.outsider, "form": {"token": s.invitation_token}},
