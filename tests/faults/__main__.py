@@ -1,6 +1,7 @@
 """`python -m tests.faults [PARTS]`: the full-size runs. docs/faults.md describes them."""
 
 import argparse
+import signal
 import sys
 import time
 import traceback
@@ -39,6 +40,8 @@ def main():
     options = parser.parse_args()
     if unknown := [part for part in options.parts if part not in PARTS]:
         parser.error(f"there is no part {unknown[0]!r}. Choose from: {', '.join(PARTS)}")
+    # So that the servers are stopped too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     failed = False
     for part in options.parts or PARTS:
         (databases, full), started = PARTS[part], time.monotonic()

@@ -57,7 +57,7 @@ class Wire:
         return Answer(reply.status, text)
 
 
-def _problem(request, answer):
+def problem_with(request, answer):
     if answer is None:
         return None if len(request.to_bytes()) > 64 * 1024 else "no answer"
     if answer.status >= 500:
@@ -99,7 +99,7 @@ def _try(rig, wire, target, count, rng, tally, report):
                 tally.update(["requests", f"{answer.status // 100}xx" if answer else "hung up on"])
                 tally["certainly invalid"] += request.invalid
                 tally["429"] += bool(answer and answer.status == 429)
-                if (problem := _problem(request, answer)) and (problem, request.damage) not in seen:
+                if (problem := problem_with(request, answer)) and (problem, request.damage) not in seen:
                     seen.add((problem, request.damage))
                     sent = request.to_bytes()
                     sample = sent if len(sent) < 900 else sent[:300] + b" ... " + sent[-600:]

@@ -1,0 +1,52 @@
+"""The runs of `make faults`, at a small size."""
+
+import shutil
+
+import pytest
+
+from tests.faults import disk, files, kills, leaks, malformed, nodes, outages, oversized, soak
+from tests.support.postgres import find_programs
+
+pytestmark = pytest.mark.skipif(find_programs() is None, reason="PostgreSQL is not installed")
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+@needs("nginx")
+def test_every_flow_alternates_between_two_nodes_and_no_answer_is_stale():
+    assert nodes.run("postgresql", trials=50).failures == []
+
+
+def test_a_kill_loses_nothing_that_was_acknowledged(database):
+    assert kills.run(database, kills=2).failures == []
+
+
+def test_a_database_that_is_down_or_hung_is_a_503_until_it_is_back():
+    assert outages.run("postgresql", restarts=1).failures == []
+
+
+@needs("bwrap")
+def test_a_full_disk_is_a_503_until_there_is_room(database):
+    assert disk.run(database, fills=1).failures == []
+
+
+def test_malformed_requests_cause_no_server_error_and_earn_no_token(database):
+    assert malformed.run(database, requests=1000).failures == []
+
+
+def test_oversized_requests_are_refused_under_a_memory_cap():
+    assert oversized.run("sqlite", megabytes=256).failures == []
+
+
+def test_the_tables_drain_once_everything_has_expired():
+    assert soak.run("sqlite", seconds=0, life=8).failures == []
+
+
+def test_no_secret_is_in_the_log_or_the_database(database):
+    assert leaks.run(database).failures == []
+
+
+def test_files_as_people_save_them_load_the_same_or_get_their_cause_named():
+    assert files.run(None).failures == []
