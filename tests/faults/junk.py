@@ -16,7 +16,8 @@ TEXTS = (
     "\uffff", "é", "e\u0301", "İß", "ﷺ" * 150, "😀", "²", "٣", "%", "%00", "%zz", "_", "*", "**?[", "'", '"',
     "\\", "' OR 1=1 --", "<script>", "{{7*7}}", "{0}%s%(a)s", "/", "//", "../..", ".", ":", "://", ",", "|",
     "0", "-1", "1.5", "1e999", "NaN", "2147483648", "9223372036854775807", "9223372036854775808", "9" * 5000,
-    "1.1", "1:a", "9" * 30 + ".a", "null", "true", "[]", "{}", "[null]", '{"a":1}', '"\\ud800"', '["\\u0000"]',
+    "1.1", "1:a", "9" * 30 + ".a", "null", "true", "[]", "{}", "[null]", '{"a":1}', '"\\ud800"',
+    '["\\u0000"]',
     "[" * 3000, "http://[", "http://[::1", "http://localhost:99999/", "http://localhost:x/", "http://\u2100/",
     "javascript:0", "::1%\n", "127.0.0.1/33", "a.b.c", "e30.e30.", "W10.W10.W10", "bnVsbA.bnVsbA.AA", "====",
     "as_at_", "as_rt_" + "A" * 43, "con_", "a " * 3000,
@@ -32,8 +33,9 @@ MEDIA_TYPES = (
     b"application/x-www-form-urlencoded; charset=nothing",
 )
 HEADERS = (
-    "Authorization", "Cookie", "Host", "Referer", "Origin", "User-Agent", "Accept", "Accept-Language", "Range",
-    "If-Modified-Since", "If-None-Match", "X-Forwarded-For", "X-Request-Id", "X-CSRFToken", "Content-Encoding",
+    "Authorization", "Cookie", "Host", "Referer", "Origin", "User-Agent", "Accept", "Accept-Language",
+    "Range", "If-Modified-Since", "If-None-Match", "X-Forwarded-For", "X-Request-Id", "X-CSRFToken",
+    "Content-Encoding",
 )
 # fmt: on
 LENGTHS = (129, 256, 2001, 3000, 8000, 8193, 70_000, 300_000)

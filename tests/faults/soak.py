@@ -3,7 +3,7 @@
 import time
 from statistics import mean
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
 from authserver.settings.operations import Operations
 from authserver.store.retention import CLOCK_SKEW
@@ -16,8 +16,8 @@ ROUND_SECONDS = 4
 TOKENS_IN_A_ROUND = 50
 # Below this, rows have not begun to expire by the second quarter, so only the draining is judged.
 SHORTEST_FOR_FLATNESS = 400
-# No setting shortens their lives. They grow with users and their networks, and not with use.
-_OUTLAST_THE_RUN = {"familiar_places", "signing_keys", "leases"}
+# A few rows for each user, client or key, however much they are used. They must be flat, but they stay.
+_OUTLAST_THE_RUN = {"decisions", "familiar_places", "reporters", "signing_keys", "leases"}
 _KEPT_FOR_CLOCK_SKEW = {"spent_assertions", "spent_tickets"}
 
 
@@ -43,6 +43,9 @@ def _round(rig):
         flow(rig)
     for _ in range(TOKENS_IN_A_ROUND):
         assert flows.is_active(rig, flows.document(rig.token("client_credentials", "ci"))["access_token"])
+    # An invitation lasts a day at the least, so its time is moved instead.
+    with rig.server.db.write() as tx:
+        tx.execute(update(all_tables().tables["invitations"]).values(expires_at=tx.now))
 
 
 def _left_over(rig, empty, seconds, spared):
@@ -54,7 +57,7 @@ def _left_over(rig, empty, seconds, spared):
         time.sleep(0.5)
 
 
-def run(database, seconds, life=10):
+def run(database, seconds, life=20):
     report, samples, is_long = Report(), [], seconds >= SHORTEST_FOR_FLATNESS
     with running(database, **_settings(life)) as rig:
         empty, started, processes = _rows(rig), time.monotonic(), family(rig.process.pid)

@@ -22,7 +22,7 @@ from tests.registration.apps import EDITOR
 from tests.registration.test_private_key_jwt import KEY, SIGNS, key_set, signed
 from tests.signin.people import SECOND_STEP, Key, setup_key
 from tests.support.pages import hidden_fields
-from tests.support.site import API, CALLBACK, DEVICE_GRANT, PASSWORD
+from tests.support.site import API, DEVICE_GRANT, PASSWORD
 
 ADDRESS = "203.0.113.7"
 _URN = "urn:ietf:params:oauth"
