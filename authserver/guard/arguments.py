@@ -30,7 +30,10 @@ def http_arguments(path: str, query: bytes, content_type: str, body: bytes | Non
     if query:
         arguments["query"] = query.decode("latin-1")
     if parts := _form_parts(content_type, body):
-        arguments |= {"content_type": "multipart/form-data", "parts": [_body(part) for part in parts]}
+        shown = [_body(part) for part in parts]
+        arguments |= {"content_type": "multipart/form-data", "parts": shown}
+        if hidden := sum("abridged_body" in part for part in shown):
+            arguments["abridged"] = f"{hidden} of {len(shown)} parts"  # the approval page warns of this key
     elif body:
         is_json = bool(_JSON.fullmatch(content_type))
         arguments |= {"content_type": content_type, **_body(body, is_json=is_json)}

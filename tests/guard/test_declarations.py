@@ -16,6 +16,7 @@ from authserver.guard.arguments import fitted, http_arguments
 from authserver.guard.rules import rule_of
 from authserver.guard.sync_guard import Guard
 from authserver.guard.visit import Visit
+from authserver.web.arguments import is_abridged
 from tests.support.loopback import ROOT
 
 GOOD = {
@@ -113,6 +114,10 @@ def test_a_forms_boundary_is_ignored_only_where_it_does_nothing_but_separate():
     for content in ("run @", "1\n--@\n\n2", "1\r\n--@-ish", "1\r\n--@--\r\nafterword"):
         assert form("first", content) != form("second", content)
     assert form("first", "1", "; boundary=second") != form("second", "1", "; boundary=second")
+
+
+def test_the_approver_is_warned_of_a_part_that_is_not_shown_whole():
+    assert [is_abridged(fitted(form("first", "x" * size))) for size in (10, 100_000)] == [False, True]
 
 
 @pytest.mark.parametrize(
