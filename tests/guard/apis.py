@@ -1,6 +1,5 @@
 """One small API, written for each adapter and served on loopback, so that one test can run on all of them."""
 
-import asyncio
 import threading
 from contextlib import asynccontextmanager, contextmanager
 
@@ -18,6 +17,7 @@ from werkzeug.serving import make_server
 
 from authserver.guard import asgi, flask, mcp, needs
 from tests.support.loopback import free_port, wait_until
+from tests.support.loops import run_async
 
 MCP_VERSION = "2026-07-28"
 KEY = {"object": "kv/{key}", "account": "account"}
@@ -91,7 +91,7 @@ def using(api, tokens, mode, action, **options):
             except MCPError as error:
                 return error
 
-    return asyncio.run(run())
+    return run_async(run())
 
 
 class Api:

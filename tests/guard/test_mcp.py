@@ -1,6 +1,5 @@
 """The MCP adapter, with the SDK's own client in both eras of the protocol."""
 
-import asyncio
 import json
 
 import pytest
@@ -8,6 +7,7 @@ from mcp import Client, MCPError
 
 from authserver.guard import needs, public
 from tests.guard.apis import McpApi, bearer, mcp_post, using
+from tests.support.loops import run_async
 
 ACCEPT = {"Accept": "application/json, text/event-stream"}
 eras = pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -181,5 +181,5 @@ def test_the_server_refuses_to_work_around_the_guard(api):
     with pytest.RaisesGroup(
         pytest.RaisesExc(MCPError, match="guarded"), allow_unwrapped=True, flatten_subgroups=True
     ):
-        asyncio.run(directly())
+        run_async(directly())
     assert api.ran == []

@@ -17,6 +17,7 @@ from authserver.oauth.registration.fetching import FetchFailed, lifetime_of
 from authserver.serving.runner import THREADS
 from tests.registration.apps import ask, open_site
 from tests.support.loopback import free_port, wait_until
+from tests.support.loops import off_the_main_thread
 
 NOT_PUBLIC = """
     0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.1 127.0.0.1 127.9.9.9 169.254.169.254 168.63.129.16 172.16.0.1
@@ -27,9 +28,7 @@ NOT_PUBLIC = """
 
 
 def fetch(url):
-    """On a thread of its own, as in the server: Playwright leaves an event loop running on this one."""
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(fetching.fetch, url).result()
+    return off_the_main_thread(fetching.fetch, url)
 
 
 def test_only_public_addresses_are_admitted():
