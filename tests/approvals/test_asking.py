@@ -123,6 +123,30 @@ def test_a_connection_and_its_tasks_share_a_cap(site, tokens):
     assert ask(site, tokens)["decision"] == "pending"
 
 
+def test_ending_tasks_is_no_way_around_the_cap_and_the_refusal_says_when_it_lifts(site, tokens):
+    task = task_of(site, tokens)
+    for n in range(20):
+        ask(site, task, arguments=n)
+    site.revoke(task["access_token"])
+    site.clock.advance(100)
+    assert "expires in 500 seconds" in ask(site, tokens)["message"]
+    site.clock.advance(500)
+    assert ask(site, tokens)["decision"] == "pending"
+
+
+def test_a_number_too_large_to_show_or_compare_is_refused(site, tokens):
+    fields = (
+        f'"token": "{tokens["access_token"]}", "scope": "kv:write", "action": "pay", "arguments": [1e400]'
+    )
+    reply = site.http.post(
+        "/oauth2/approvals",
+        content=f"{{{fields}}}",
+        headers={"Content-Type": "application/json"},
+        auth=("api", site.secrets["api"]),
+    )
+    assert reply.status_code == 400 and "number" in reply.json()["error_description"]
+
+
 def test_taking_turns_with_two_tokens_makes_no_stream_of_requests(site):
     declined = site.login("kv:write offline_access", preset="read")
     asking = site.login("kv:write", extend=declined, tick="kv:write")

@@ -26,6 +26,11 @@ def _within_limits(arguments: Any) -> Any:
         raise ValueError(f"must be at most {MAX_ARGUMENT_BYTES // 1024} KB as JSON")
     if json_depth(arguments) > MAX_ARGUMENT_DEPTH:
         raise ValueError(f"must be at most {MAX_ARGUMENT_DEPTH} levels deep")
+    try:
+        json.dumps(arguments, allow_nan=False)
+    except ValueError:
+        # 1e400 and 2e400 are both read as infinity, so an approval of one would fit the other.
+        raise ValueError("holds a number that is too large; send it as a string") from None
     return arguments
 
 

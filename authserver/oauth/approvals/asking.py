@@ -103,9 +103,13 @@ def _answer(server: Server, tx: Tx, question: _Question) -> Answer:
         # After a change of role, the earlier request asks the wrong person. It is left to expire.
         if (approval.fingerprint, approval.requirement) == (fingerprint, question.requirement):
             return _pending(server, tx, approval)
+    # Those of ended tasks count, though they have left the queue: an agent can end its tasks at will.
     if len(waiting) >= server.settings.approvals.max_waiting:
-        message = f"{len(waiting)} requests are already waiting at {server.url('/approvals')}."
-        return _deny("too_many", message)
+        return _deny(
+            "too_many",
+            f"This connection has {len(waiting)} unanswered requests. Answer one at {server.url('/approvals')} "
+            f"or wait: the first expires in {min(it.expires_at for it in waiting) - tx.now} seconds.",
+        )
     return _pending(server, tx, _open(server, tx, question, fingerprint))
 
 

@@ -7,8 +7,6 @@ import logging
 from datetime import UTC, datetime
 from typing import Any
 
-import urllib3
-
 from authserver.oauth.approvals.asking import page_url
 from authserver.server import Server
 from authserver.settings.approvals import webhook_key
@@ -61,6 +59,8 @@ def _announcement(server: Server, request: Request) -> dict[str, Any]:
 
 
 def _send(server: Server, request: Request) -> bool:
+    import urllib3  # here, so that a worker with no webhook does not hold it in memory
+
     settings, approval = server.settings.approvals, request.approval
     body = json.dumps(_announcement(server, request), default=sorted)
     message_id, now = f"{approval.id}_{approval.status}", str(server.clock())
