@@ -53,8 +53,12 @@ def default_path() -> Path:
 
 class CredentialsFile:
     def __init__(self, path: Path | str | None = None) -> None:
-        # Resolved, so that a link to the file shares its lock and survives a write.
-        self.path = Path(path or default_path()).expanduser().resolve()
+        chosen = Path(path or default_path())
+        try:
+            # Resolved, so that a link to the file shares its lock and survives a write.
+            self.path = chosen.expanduser().resolve()
+        except RuntimeError as error:
+            raise UserError(f"Cannot use the credentials file {chosen}: {error}") from None
 
     def read(self) -> dict[LoginKey, Login]:
         """Needs no lock, because a write replaces the whole file at once."""

@@ -37,9 +37,10 @@ class Refused(UserError):
 
 
 class Busy(Unavailable):
-    """A 429 or 5xx, which decides nothing."""
+    """A 429 or 5xx."""
 
     def __init__(self, url: str, status: int, retry_after: int) -> None:
         when = f"in {retry_after} seconds" if retry_after else "later"
         super().__init__(f"{url} answered {status}. Try again {when}.")
+        self.status = status
         self.retry_after = retry_after

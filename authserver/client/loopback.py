@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from queue import Empty, SimpleQueue
 from socketserver import ThreadingTCPServer
@@ -72,6 +72,11 @@ def _listening(state: str) -> Iterator[tuple[str, SimpleQueue[Reply]]]:
 
     class Callback(BaseHTTPRequestHandler):
         timeout = 10
+
+        def handle(self) -> None:
+            # socketserver would print a traceback for a connection that the browser drops.
+            with suppress(ConnectionError):
+                super().handle()
 
         def do_GET(self) -> None:
             path, _, query = self.path.partition("?")

@@ -1,6 +1,7 @@
 """HTTP to the authorization server: discovery, its endpoints, and what its failures mean."""
 
 import json
+import sys
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ from authserver.client.errors import Busy, Refused
 from authserver.client.reply import Reply
 from authserver.client.text import printable, secure_url
 from authserver.client.tokeninfo import TokenInfo
-from authserver.errors import Unavailable
+from authserver.errors import Unavailable, UserError
 
 Form = Mapping[str, str | None]
 
@@ -25,11 +26,25 @@ def http_client(**options: Any) -> httpx2.Client:
     return httpx2.Client(**{"mounts": {"http://": None}, "timeout": TIMEOUT, **options})
 
 
+def _connect() -> httpx2.Client:
+    # The server shows the User-Agent as the connection's name.
+    headers = {"Accept": "application/json", "User-Agent": f"authserver-client/{sys.platform}"}
+    try:
+        return http_client(headers=headers)
+    except OSError as error:
+        raise UserError(f"Cannot read the certificates that SSL_CERT_FILE names: {error.strerror}.") from None
+    except ImportError:
+        raise UserError("A SOCKS proxy is set in the environment. It needs: pip install socksio") from None
+    except (ValueError, httpx2.InvalidURL):
+        # Not the error's text, which can quote the proxy's password.
+        raise UserError("One of HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY is not valid.") from None
+
+
 class Server:
     def __init__(self, issuer: str, client_id: str) -> None:
         self.issuer = issuer
         self.client_id = client_id
-        self._http = http_client(headers={"Accept": "application/json"})
+        self._http = _connect()
 
     def close(self) -> None:
         self._http.close()

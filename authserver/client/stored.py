@@ -107,11 +107,11 @@ class StoredLogin:
         try:
             try:
                 return self.server().post("token_endpoint", form)
-            except Busy:
-                raise
-            except Unavailable:
-                # The reply may have been lost after the token was rotated. Repeating it now is inside the
-                # grace period; a minute later it would count as a replay and end the connection.
+            except Unavailable as error:
+                if isinstance(error, Busy) and error.status in (429, 503):
+                    raise
+                # The reply may have been lost, here or at a proxy, after the token was rotated. Repeating it
+                # now is inside the grace period; a minute later it would be a replay, and end the connection.
                 return self.server().post("token_endpoint", form)
         except Refused as refusal:
             if refusal.error != "invalid_grant":

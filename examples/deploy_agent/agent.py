@@ -121,12 +121,16 @@ def tools_command(session):
 
 @main.command("deploy")
 @click.argument("name")
-@click.argument("script", type=click.File(encoding="utf-8-sig", errors="replace"))
+@click.argument("script", type=click.File(encoding="utf-8-sig"))
 @click.pass_obj
 def deploy_command(session, name, script):
     if not re.fullmatch(r"[a-z0-9-]{1,63}", name):
         raise click.BadParameter("use up to 63 lower-case letters, digits and dashes.", param_hint="NAME")
-    deploy(session, name, script.read(), Path(".deploy"), say=click.echo)
+    try:
+        text = script.read()
+    except UnicodeDecodeError:
+        raise click.BadParameter("save it as UTF-8.", param_hint="SCRIPT") from None
+    deploy(session, name, text, Path(".deploy"), say=click.echo)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
+from click.testing import CliRunner
 from werkzeug.serving import make_server
 
 from authserver.client import LoginRequired, MissingScopes, Refused, UserError
@@ -81,6 +82,13 @@ def test_the_agent_deploys_under_a_task_token_that_it_then_revokes(cloud, tmp_pa
     assert (result.returncode, result.stderr, cloud.changed()) == (0, "", STEPS)
     [task] = {change["task"] for change in cloud.changes}
     assert [event["task_id"] for event in audited(cloud.site, "token_revocation")] == [task]
+
+
+def test_a_script_that_is_not_utf_8_is_refused_and_not_deployed_damaged(tmp_path):
+    (script := tmp_path / "worker.js").write_text("// café", encoding="latin-1")
+    options = ["--issuer", "http://127.0.0.1:9", "--api", "http://127.0.0.1:9"]
+    result = CliRunner().invoke(agent.main, [*options, "deploy", "preview", str(script)])
+    assert result.exit_code == 2 and "UTF-8" in result.stderr
 
 
 def test_with_a_read_only_login_it_stops_in_preflight_having_changed_nothing(cloud, tmp_path):

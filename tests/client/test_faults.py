@@ -2,6 +2,8 @@
 
 import json
 import random
+import socket
+import struct
 import sys
 from contextlib import contextmanager, nullcontext
 from urllib.parse import parse_qsl, urlsplit
@@ -77,10 +79,19 @@ def test_a_failed_refresh_keeps_the_login(script, session, credentials, reply):
     assert "/elsewhere" not in script.received
 
 
-def test_a_lost_refresh_reply_is_asked_for_again_at_once(script, session):
+@pytest.mark.parametrize("loss", [HANG_UP, (502, b""), (504, b"")], ids=["hang-up", "502", "504"])
+def test_a_lost_refresh_reply_is_asked_for_again_at_once(script, session, loss):
     session.login()
-    script.replies["/token"] = [HANG_UP, (200, {**TOKENS, "access_token": "at_2"})]
+    script.replies["/token"] = [loss, (200, {**TOKENS, "access_token": "at_2"})]
     assert refresh(session) == "at_2"
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_server_that_asks_for_a_pause_gets_no_second_refresh(script, session, status):
+    session.login()
+    script.replies["/token"] = [(status, {}), (200, TOKENS)]
+    with pytest.raises(Unavailable, match="Try again"):
+        refresh(session)
 
 
 def test_a_failed_logout_keeps_the_login_and_says_so(script, session):
@@ -143,6 +154,24 @@ def test_plain_http_ignores_a_proxy_in_the_environment(script, session, monkeypa
     assert all(path.startswith("/") for path in script.received)
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("SSL_CERT_FILE", "absent.pem"),
+        ("SSL_CERT_FILE", __file__),
+        ("https_proxy", "ftp://me:secret@127.0.0.1:9"),
+        ("https_proxy", "http://me:secret/@127.0.0.1:9"),
+        ("AUTHSERVER_CREDENTIALS", "~no-such-user/credentials.json"),
+    ],
+)
+def test_a_setting_that_cannot_be_used_is_named(script, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(UserError, match=f"{name.upper()}|no-such-user") as raised:
+        Session(script.url, "cli", prompt=nullcontext).login()
+    assert "secret" not in str(raised.value)
+
+
 def test_the_servers_text_cannot_reach_the_terminal_as_escapes(script):
     script.device["user_code"] = f"[bold]{ESCAPES}"
     script.replies["/oauth2/tokeninfo"] = [
@@ -195,6 +224,21 @@ def test_a_callback_with_the_wrong_state_does_not_end_the_wait(script):
     Session(script.url, "cli", flow="browser", prompt=prompt).login()
     assert statuses == [400, 200]
     assert [request["code"] for request in script.received["/token"]] == ["good"]
+
+
+def test_a_browser_that_drops_a_spare_connection_leaves_no_traceback(script, capsys):
+    @contextmanager
+    def prompt(link):
+        port = urlsplit(dict(parse_qsl(urlsplit(link.url).query))["redirect_uri"]).port
+        with socket.create_connection(("127.0.0.1", port)) as spare:
+            spare.setsockopt(
+                socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+            )  # close with a reset
+        with browser_returning({"iss": script.url}, statuses=[])(link):
+            yield
+
+    Session(script.url, "cli", flow="browser", prompt=prompt).login()
+    assert capsys.readouterr().err == ""
 
 
 @pytest.mark.parametrize("answer", [{}, {"iss": "https://other.example.com"}])

@@ -26,6 +26,7 @@ class Demo:
         environment = {"TMPDIR": str(self.temporary), "PYTHONPATH": str(ROOT), "COLUMNS": "100"}
         # A real login and installation, which the demo must leave alone.
         environment |= {"AUTHSERVER_TOKEN": "mine", "AUTHSERVER_DATABASE_URL": f"sqlite:///{folder}/real.db"}
+        environment |= {"all_proxy": "socks5://127.0.0.1:9", "no_proxy": ""}
         with open(self.output, "wb") as output:
             self.process = subprocess.Popen(
                 [sys.executable, *arguments],

@@ -13,9 +13,10 @@ _PORT = click.IntRange(1, 65535)
 @click.option("--api-port", type=_PORT, help="The sample API's port. Default: 8471, or a free one.")
 def command(port: int | None, api_port: int | None) -> None:
     """Take a one-minute tour, on a temporary server."""
-    # Settings meant for a real installation or login must not reach the demo.
-    for name in [name for name in os.environ if name.startswith(("AUTHSERVER_", "GUARD_"))]:
-        del os.environ[name]
+    # Settings meant for a real installation, login or network must not reach the demo.
+    for name in list(os.environ):
+        if name.startswith(("AUTHSERVER_", "GUARD_")) or name.upper().endswith("_PROXY"):
+            del os.environ[name]
     on_stop_signals(_stop)
     with suppress(KeyboardInterrupt):
         from authserver.demo.ports import choose_port
