@@ -105,10 +105,11 @@ def _answer(server: Server, tx: Tx, question: _Question) -> Answer:
             return _pending(server, tx, approval)
     # Those of ended tasks count, though they have left the queue: an agent can end its tasks at will.
     if len(waiting) >= server.settings.approvals.max_waiting:
+        queue, left = server.url("/approvals"), min(it.expires_at for it in waiting) - tx.now
         return _deny(
             "too_many",
-            f"This connection has {len(waiting)} unanswered requests. Answer one at {server.url('/approvals')} "
-            f"or wait: the first expires in {min(it.expires_at for it in waiting) - tx.now} seconds.",
+            f"This connection has {len(waiting)} unanswered requests. Answer one at {queue} or wait: "
+            f"the first expires in {left} seconds.",
         )
     return _pending(server, tx, _open(server, tx, question, fingerprint))
 
