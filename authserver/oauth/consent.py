@@ -146,7 +146,8 @@ def _choice(server: Server, tx: Tx, prompt: Prompt, session: Session, form: Subm
         raise UserError("Choose at least one permission, or cancel.")
     if form.lasts is not None and form.lasts not in prompt.durations:
         raise UserError("Choose how long access lasts from the list.")
-    gained = choice.above(prompt.extends.permissions) & choice.usable if prompt.extends else choice.usable
+    # Also what the extended connection already holds: without the proof, a new connection gets it.
+    gained = choice.usable & prompt.wanted
     recent = tx.now - session.authenticated_at <= server.settings.lifetimes.recent_sign_in
     if gained & offer.catalogue.sensitive and not recent:
         raise SignInRequired("Sign in again to grant a sensitive permission.")

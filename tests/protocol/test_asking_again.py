@@ -1,4 +1,7 @@
+import pytest
+
 from authserver.oauth import consent, user_codes
+from authserver.oauth.prompting import SignInRequired
 from tests.support.site import scopes
 
 
@@ -97,3 +100,14 @@ def test_asking_for_more_keeps_the_end_that_the_person_chose(site):
     tokens = site.login("d1:read", extend=site.login("kv:read", lasts=3600))
     site.clock.advance(3600)
     assert site.refresh(tokens).json()["error"] == "invalid_grant"
+
+
+def test_a_grant_id_is_no_way_around_the_new_sign_in_for_a_sensitive_scope(site):
+    grant_id = site.login("secrets:write", preset="full")["grant_id"]
+    session = site.session()
+    site.clock.advance(601)
+    again = open_page(site, "secrets:write", grant_id=grant_id)[2]
+    harmless = open_page(site, "kv:read", grant_id=grant_id)[2]
+    with pytest.raises(SignInRequired):
+        site.answer(again.request.id, session)
+    assert site.answer(harmless.request.id, session).approved
