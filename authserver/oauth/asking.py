@@ -14,7 +14,7 @@ from authserver.permissions.catalogue import Catalogue, Resource, scopes_of
 from authserver.permissions.catalogue_file import OPENID, OPENID_SCOPES, USERINFO
 from authserver.permissions.effective import client_ceiling, default_scopes, open_resources
 from authserver.permissions.levels import OFFLINE_ACCESS, Scopes
-from authserver.secret import new_id
+from authserver.secret import Prefix, new_id
 from authserver.store import counters
 from authserver.store.clients import Client
 from authserver.store.connections import Flow
@@ -96,6 +96,9 @@ def read_options(params: Params) -> Options:
 def new_request(call: Call, client: Client, params: Params, flow: Flow, options: Options) -> AccessRequest:
     """A valid request, counted against its sender's rate and ready to store."""
     server = call.server
+    # Unknown scopes are stored as they were sent, and no secret may be.
+    if any(name.startswith(tuple(Prefix)) for name in params.scopes):
+        raise InvalidScopeError("scope holds a token or secret of this server. Send only scope names.")
     with server.db.read() as tx:
         asked = read_asked(server.catalogues.current(tx), client, params)
     limits = server.settings.limits

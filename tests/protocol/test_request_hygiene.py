@@ -84,3 +84,10 @@ def test_starting_logins_is_rate_limited(make_site):
     replies = [site.post("/oauth2/device/auth") for _ in range(3)]
     assert [reply.status_code for reply in replies] == [200, 200, 429]
     assert replies[2].headers["Retry-After"] == "60"
+
+
+def test_a_token_sent_as_a_scope_is_refused_and_not_repeated(site):
+    token = site.login()["access_token"]
+    reply = site.post("/oauth2/device/auth", scope=f"kv:read {token}")
+    assert reply.json()["error"] == "invalid_scope"
+    assert token not in reply.text
