@@ -4,6 +4,7 @@ The model is a level for each scope in plain dictionaries. It shares no code wit
 """
 
 import itertools
+from collections import Counter
 from dataclasses import dataclass, field
 
 from hypothesis import HealthCheck, settings
@@ -69,8 +70,9 @@ class Token:
 
 
 class Machine(RuleBasedStateMachine):
-    def __init__(self, site):
+    def __init__(self, site, reached):
         super().__init__()
+        self.reached = reached
         self.site, self.user, self.role = site, next(names), "developer"
         self.logins, self.tokens, self.approved = [], [], []
         site.add_user(self.user)
@@ -134,6 +136,9 @@ class Machine(RuleBasedStateMachine):
         reply = site.poll(started, existing_grant=old.refresh_tokens[-1] if old and prove else None)
         granted = {scope: choice[scope] for scope in wanted}
         if old and prove:
+            self.reached["widening"] += any(
+                granted[it] > max(old.levels.get(it, NONE), DECLINED) for it in granted
+            )
             old.levels |= granted
             self.rotated(old, old.refresh_tokens[-1], reply)
             self.keep(reply, old, old.levels)
@@ -152,7 +157,9 @@ class Machine(RuleBasedStateMachine):
             login.refresh_tokens[-min(age, len(login.refresh_tokens))],
             scope and " ".join(scope),
         )
-        login.ended |= self.site.clock() - login.used_at.get(presented, self.site.clock()) > 60
+        if presented in login.used_at and not login.ended:
+            login.ended = self.site.clock() - login.used_at[presented] > 60
+            self.reached["replay" if login.ended else "repeat within the grace period"] += 1
         reply = (
             self.site.exchange(presented, scope=sent)
             if as_task
@@ -171,6 +178,7 @@ class Machine(RuleBasedStateMachine):
         parent = self.tokens[which % len(self.tokens)]
         reply = self.site.exchange(parent.secret, scope=scope and " ".join(scope), expires_in=9999)
         if reply.is_success:
+            self.reached["exchange"] += 1
             assert all(self.can_do(parent)[name] >= ASK for name in scope or ())
             assert self.site.clock() + reply.json()["expires_in"] <= parent.expires_at
             self.keep(
@@ -220,14 +228,51 @@ class Machine(RuleBasedStateMachine):
                 (it for it in self.approved if it == (*key, "once", value)),
                 (it for it in self.approved if it[:4] == (*key, "window") and now <= it[4]),
             )
-            if not any(window):
+            if any(window):
+                self.reached["approval for a while"] += 1
+            else:
                 self.approved.remove(next(once))
+                self.reached["single approval"] += 1
         elif reply["decision"] == "pending" and answer:
             steps.decide(self.site, reply, answer, self.user)
             self.approved.append((*key, answer, now + 600 if answer == "window" else value))
             if retry:
                 self.act(which, scope, value, None, False)
                 self.act(which, scope, value, None, False)
+
+    # Chance alone seldom lines up the steps below.
+
+    @rule(which=index, seconds=st.sampled_from([0, 60, 61]), as_task=st.booleans())
+    def use_a_refresh_token_twice(self, which, seconds, as_task):
+        self.refresh(which, 1, None, as_task)
+        self.wait(seconds)
+        self.refresh(which, 2, None, False)
+
+    @rule(which=index, scope=st.sampled_from(SCOPES))
+    def take_away_and_grant_again(self, which, scope):
+        self.trim(which, scope)
+        self.consent({scope}, set(SCOPES), set(), which, True)
+
+    @rule(which=index, narrow=some_scopes, scope=st.none() | some_scopes)
+    def exchange_a_narrowed_token(self, which, narrow, scope):
+        self.refresh(which, 1, narrow, False)
+        self.exchange(-1, scope)
+
+    @rule(
+        answer=st.sampled_from(["once", "once", "window"]),
+        then=st.sampled_from(["retry", "change the arguments", "derive a token", "trim", "wait"]),
+    )
+    def approve_an_action(self, answer, then):
+        self.consent({"kv:write"}, {"kv:write"}, {"kv:write"}, None, False)
+        self.act(-1, "kv:write", 0, answer, False)
+        if then == "derive a token":
+            self.exchange(-1, None)
+        elif then == "trim":
+            self.trim(-1, "kv:write")
+        elif then == "wait":
+            self.wait(601)
+        for _ in range(2):
+            self.act(-1, "kv:write", int(then == "change the arguments"), None, False)
 
     @invariant()
     def every_token_can_do_exactly_what_the_rules_allow(self):
@@ -240,5 +285,8 @@ class Machine(RuleBasedStateMachine):
 
 def test_no_token_can_ever_do_more_than_the_rules_allow(make_site, database):
     site = make_site(database, catalogue=steps.ASKING_CATALOGUE).seed()
-    quick = settings(max_examples=40, stateful_step_count=30, suppress_health_check=list(HealthCheck))
-    run_state_machine_as_test(lambda: Machine(site), settings=quick)
+    quick = settings(max_examples=40, stateful_step_count=20, suppress_health_check=list(HealthCheck))
+    reached = Counter()
+    run_state_machine_as_test(lambda: Machine(site, reached), settings=quick)
+    rare = ("widening", "replay", "repeat within the grace period", "exchange")
+    assert all(reached[it] for it in (*rare, "single approval", "approval for a while")), reached
