@@ -57,7 +57,8 @@ def removal_offer(tx: Tx, catalogue: Catalogue, connection: Connection) -> Offer
 def lower_connection(tx: Tx, actor: Actor, connection: Connection, choice: Permissions) -> Scopes:
     """Returns the scopes that were lowered. A connection that is left with nothing ends."""
     lowered = connections.trim(tx, actor, connection.id, choice)
-    if not connection.permissions.lowered_to(choice).usable:
+    # Read again: another request may have removed the rest since `connection` was read.
+    if (left := connections.get(tx, connection.id)) and not left.permissions.usable:
         connections.end(tx, actor, "Every permission was removed", id=connection.id)
     return lowered
 

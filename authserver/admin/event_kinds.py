@@ -37,13 +37,17 @@ TITLES_BY_TOPIC = {
         "recovery_code_used": "Recovery code used",
         "recovery_codes_renewed": "Recovery codes renewed",
     },
-    "Members": {
+    "Membership": {
         "member_added": "Member added",
         "role_change": "Role changed",
         "member_removed": "Member removed",
-        "invitation_created": "Invitation created",
         "invitation_accepted": "Invitation accepted",
+    },
+    "Account": {
+        "invitation_created": "Invitation created",
         "invitation_cancelled": "Invitation cancelled",
+        "account_added": "Account added",
+        "account_changed": "Account changed",
     },
     "Apps and services": {
         "app_blocked": "App blocked",
@@ -52,21 +56,21 @@ TITLES_BY_TOPIC = {
         "app_uncapped": "App's cap lifted",
         "app_rule_changed": "Rule for unverified apps changed",
         "client_added": "Client added",
-        "client_registered": "Client registered itself",
         "client_changed": "Client changed",
         "client_secret_rotated": "Client secret replaced",
         "client_disabled": "Client disabled",
         "client_enabled": "Client enabled",
         "client_removed": "Client removed",
     },
-    "Server": {
+    "User": {
         "user_added": "User added",
         "user_changed": "User changed",
         "user_disabled": "User disabled",
         "user_enabled": "User enabled",
+    },
+    "Server": {
+        "client_registered": "Client registered itself",
         "user_removed": "User removed",
-        "account_added": "Account added",
-        "account_changed": "Account changed",
         "account_removed": "Account removed",
         "catalogue_applied": "Catalogue applied",
         "signing_key_rotated": "Signing key rotated",
@@ -76,6 +80,11 @@ TITLES_BY_TOPIC = {
     },
 }
 TITLES = {kind: title for titles in TITLES_BY_TOPIC.values() for kind, title in titles.items()}
+
+_SHARED = ("Access", "Use and approvals", "Membership")
+# A page offers as filters only the kinds that can appear on it.
+ABOUT_A_USER = {topic: TITLES_BY_TOPIC[topic] for topic in (*_SHARED, "Sign-in", "User")}
+ABOUT_AN_ACCOUNT = {topic: TITLES_BY_TOPIC[topic] for topic in (*_SHARED, "Account", "Apps and services")}
 
 
 def title_of(kind: str) -> str:

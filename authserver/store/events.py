@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
 
+from authserver.store.clients import Origin
 from authserver.store.database import Tx
 from authserver.store.paging import PAGE_SIZE, Page, matching, page_of
 from authserver.store.tables.apps import clients
@@ -31,6 +32,8 @@ class Event:
     account: str | None
     """The account's name, while it exists."""
     client_name: str | None
+    client_unverified: bool | None
+    """Whether the client chose that name itself."""
     detail: Mapping[str, Any]
 
 
@@ -48,10 +51,15 @@ class EventFilter:
 _MANY = 2000
 _ALL = (
     select(
-        *(events.c[it.name] for it in fields(Event)[:-3]), accounts.c.name, clients.c.name, events.c.detail
+        *(events.c[it.name] for it in fields(Event)[:-4]),
+        accounts.c.name,
+        clients.c.name,
+        clients.c.origin != Origin.OPERATOR.value,
+        events.c.detail,
     )
     .outerjoin(accounts, accounts.c.id == events.c.account_id)
-    .outerjoin(clients, clients.c.id == events.c.client_id)
+    # A removed client's id may be given to another, even in another account.
+    .outerjoin(clients, (clients.c.id == events.c.client_id) & (clients.c.created_at <= events.c.at))
 )
 
 

@@ -15,6 +15,8 @@ _LABELS = {
     "before": "Was",
     "counts": "Reads",
     "expires_at": "Until",
+    "optional": "May ask for",
+    "redirect_uris": "Redirect URIs",
     "task": "Task id",
     "task_id": "Task",
 }
@@ -35,7 +37,7 @@ _LOOKS = {
     ("info", "clock"): ("approval_request",),
 }
 _LOOK_OF = {kind: look for look, kinds in _LOOKS.items() for kind in kinds}
-_ACTORS = {"operator:cli": "the operator", "anonymous": "someone"}
+_OPERATOR = "operator:"
 _IDS = ("task", "invitation", "request", "approval_id", "reported_by")
 _METHODS = {
     "pwd": "password",
@@ -71,9 +73,7 @@ def _row(event: Event, viewer_id: str | None) -> EventRow:
         for key, it in shown.items()
     }
     brief = [
-        f"{label}: {len(shown[key])}"
-        if isinstance(shown[key], list) and len(shown[key]) > 3
-        else f"{label}: {text}"
+        f"{label}: {_abridged(shown[key], text)}"
         for key, (label, text) in facts.items()
         if not (key in _IDS or key.endswith("_at"))
     ]
@@ -84,13 +84,30 @@ def _row(event: Event, viewer_id: str | None) -> EventRow:
         title=title_of(event.kind),
         tone=tone,
         icon=icon,
-        actor="the app"
-        if event.actor == f"client:{event.client_id}"
-        else _ACTORS.get(event.actor, event.actor),
-        ip=event.ip if viewer_id is None or event.actor_id in (None, viewer_id) else None,
+        actor=_actor(event),
+        ip=event.ip if _may_see_address(event, viewer_id) else None,
         summary=summary if len(summary) <= _SUMMARY_LENGTH else summary[: _SUMMARY_LENGTH - 1] + "…",
         facts=list(facts.values()),
     )
+
+
+def _actor(event: Event) -> str:
+    if event.actor.startswith(_OPERATOR):
+        return "the operator"
+    return {f"client:{event.client_id}": "the app", "anonymous": "someone"}.get(event.actor, event.actor)
+
+
+def _may_see_address(event: Event, viewer_id: str | None) -> bool:
+    # A management credential calls from inside the operator's network.
+    if event.actor.startswith(_OPERATOR):
+        return False
+    return viewer_id is None or event.actor_id in (None, viewer_id)
+
+
+def _abridged(value: Any, text: str) -> str:
+    if isinstance(value, list) and len(value) > 3:
+        return f"{value[0]} and {len(value) - 1} more"
+    return text
 
 
 def _text(key: str, value: Any) -> str:

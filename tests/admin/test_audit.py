@@ -11,7 +11,7 @@ from authserver.store import accounts, audit, connections
 from authserver.store.audit import OPERATOR, Actor
 from authserver.store.events import EventFilter, search
 from authserver.store.paging import every, write_cursor
-from tests.admin.steps import ADMIN, allowed, events, link, user_id, with_accounts
+from tests.admin.steps import ADMIN, add_self_registered, allowed, events, link, user_id, with_accounts
 from tests.support.pages import Visitor, text_of
 
 
@@ -52,6 +52,27 @@ def test_a_change_that_fails_leaves_no_event(site):
     assert allowed(site, tokens) and events(site, "--kind", "revocation") == []
 
 
+CHANGES = {
+    "role": ("user", "set-role", "alice", "viewer", "--account", "default"),
+    "member": ("member", "remove", "alice", "--yes", "--account", "default"),
+    "block": ("app", "block", "cli", "--account", "default"),
+    "cap": ("app", "cap", "cli", "--read-only", "--account", "default"),
+    "revoke": ("connection", "revoke", "--user", "alice"),
+    "trim": ("connection", "trim", "{grant_id}", "kv:write"),
+    "user": ("user", "disable", "alice"),
+    "client": ("client", "edit", "cli", "--optional", "kv:read"),
+}
+
+
+def test_a_change_whose_event_cannot_be_written_does_not_happen(sqlite_site):
+    site, tokens = sqlite_site, sqlite_site.login("kv:write")
+    with site.server.db.write() as tx:
+        tx.cursor.execute("CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'no'); END")
+    for name, command in CHANGES.items():
+        assert site.run(*(it.format(**tokens) for it in command)).exit_code == 1, name
+        assert allowed(site, tokens) == {"kv:read", "kv:write"}, name
+
+
 def test_users_see_their_own_events_and_admins_their_accounts(site):
     site.set_role("alice", "developer", "other")
     here, there = (site.login(account=it)["grant_id"] for it in ("default", "other"))
@@ -71,6 +92,30 @@ def test_a_member_is_not_shown_an_admins_address(sqlite_site):
     record(sqlite_site, "role_change", Actor("root", user_id(sqlite_site, "root"), "203.0.113.9"))
     assert "203.0.113.9" not in Visitor(sqlite_site).get("/activity").text
     assert "203.0.113.9" in Visitor(sqlite_site, "root").get(f"{ADMIN}/activity").text
+
+
+def test_no_page_shows_the_address_of_the_operators_own_backend(sqlite_site):
+    record(sqlite_site, "role_change", Actor("operator:backend", ip="10.0.0.9"))
+    pages = Visitor(sqlite_site).get("/activity"), Visitor(sqlite_site, "root").get(f"{ADMIN}/activity")
+    assert all("Role changed</strong>" in it.text and "10.0.0.9" not in it.text for it in pages)
+    assert events(sqlite_site, "--kind", "role_change")[0]["ip"] == "10.0.0.9"
+
+
+def test_a_client_id_that_is_used_again_does_not_bring_its_new_name_into_an_old_trail(site):
+    site.add_client("ci", name="Our CI", role="viewer", optional="*")
+    site.run("client", "remove", "ci", "--yes")
+    site.clock.advance(DAY)
+    site.add_client("ci", name="Secret Project", role="viewer", optional="*", account="other")
+    assert "Secret Project" not in Visitor(site, "root").get(f"{ADMIN}/activity").text
+    assert "Secret Project" in Visitor(site, "olga").get("/admin/other/activity").text
+
+
+def test_an_app_that_took_anothers_name_is_marked_in_the_trail(site):
+    add_self_registered(site, "impostor", "Example CLI")
+    site.login()
+    assert "unverified" not in text_of(Visitor(site).get("/activity"))
+    site.login("kv:read", client="impostor")
+    assert "Example CLI unverified" in text_of(Visitor(site).get("/activity"))
 
 
 def test_an_unknown_kind_and_a_strangers_text_are_shown_as_text(sqlite_site):

@@ -1,6 +1,9 @@
 import json
 import re
 
+from authserver.admin.connections import find_connection, lower_connection
+from authserver.permissions.levels import Permissions
+from authserver.store.audit import OPERATOR
 from tests.admin.steps import add_self_registered, allowed, events, link
 from tests.support.pages import Visitor, hidden_fields, text_of
 from tests.support.site import CATALOGUE
@@ -95,6 +98,16 @@ def test_removing_every_permission_ends_the_connection(sqlite_site):
     tokens = sqlite_site.login("kv:write")
     save(Visitor(sqlite_site), tokens, "")
     assert allowed(sqlite_site, tokens) is None
+
+
+def test_two_trims_that_each_leave_the_others_scope_end_the_connection(site):
+    tokens = site.login("kv:read d1:read")
+    with site.server.db.read() as tx:
+        stale = find_connection(tx, tokens["grant_id"]).connection
+    for scope in ("kv:read", "d1:read"):
+        with site.server.db.write() as tx:
+            lower_connection(tx, OPERATOR, stale, Permissions.of(frozenset(), declined=frozenset({scope})))
+    assert "No connected apps" in Visitor(site).get("/connections").text
 
 
 def test_revoke_ends_one_connection_and_revoke_all_ends_this_users_of_one_app(site):

@@ -72,7 +72,7 @@ def edit(
     account: str | None,
     as_json: bool,
 ) -> None:
-    """Replace a service's role or scopes. Less holds at once."""
+    """Replace a service's role or scopes. What it loses is gone at once."""
     if not (role or scopes):
         raise click.UsageError("Give --role, --scopes or both.")
     with server.db.write() as tx:

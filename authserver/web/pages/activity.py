@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from flask import Blueprint, render_template
 
-from authserver.admin.event_kinds import TITLES_BY_TOPIC
+from authserver.admin.event_kinds import ABOUT_A_USER
 from authserver.admin.trail import read_filter
 from authserver.store import accounts, events
 from authserver.web.administering import typed
@@ -26,6 +26,4 @@ def index() -> str:
         page = events.search(tx, replace(read_filter(tx, **filters), user_id=user_id), typed("after"))
         several_accounts = len(accounts.memberships_of(tx, user_id)) > 1
     rows = event_rows(page, viewer_id=user_id)
-    return render_template(
-        "activity.html", page=rows, kinds=TITLES_BY_TOPIC, several_accounts=several_accounts
-    )
+    return render_template("activity.html", page=rows, kinds=ABOUT_A_USER, several_accounts=several_accounts)

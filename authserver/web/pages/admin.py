@@ -4,7 +4,7 @@ from flask import Blueprint, abort, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from authserver.admin.event_kinds import TITLES_BY_TOPIC
+from authserver.admin.event_kinds import ABOUT_AN_ACCOUNT
 from authserver.admin.trail import read_filter
 from authserver.store import events
 from authserver.web.administering import admin_page, administered, administering, typed
@@ -45,4 +45,4 @@ def activity(account: str) -> str:
         page = events.search(
             desk.tx, read_filter(desk.tx, account_id=desk.account.id, **filters), typed("after")
         )
-    return admin_page("activity", desk, page=event_rows(page), kinds=TITLES_BY_TOPIC)
+    return admin_page("activity", desk, page=event_rows(page), kinds=ABOUT_AN_ACCOUNT)
