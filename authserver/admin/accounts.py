@@ -2,12 +2,14 @@
 
 import re
 
+from authserver.admin.clients import remove_client
 from authserver.errors import Conflict, NotFound, UserError, did_you_mean
 from authserver.secret import new_id
-from authserver.store import accounts, audit, connections, users
+from authserver.store import account_lists, accounts, audit, connections
 from authserver.store.accounts import Account
 from authserver.store.audit import Actor
 from authserver.store.database import Tx
+from authserver.store.paging import every
 from authserver.text import clean_line
 
 DEFAULT_ACCOUNT = "default"
@@ -42,9 +44,10 @@ def add_account(tx: Tx, actor: Actor, name: str, title: str | None = None) -> Ac
 
 
 def remove_account(tx: Tx, actor: Actor, account: Account) -> None:
-    """Its memberships, connections and service clients go with it. Its users stay."""
+    """Its memberships, connections and own service clients go with it. Its users stay."""
     connections.end(tx, actor, "The account was removed", account_id=account.id)
-    for service_id in accounts.services_of(tx, account.id):
-        users.remove(tx, service_id)
+    for service in every(lambda after: account_lists.services(tx, account.id, after)):
+        if len(accounts.memberships_of(tx, service.client.service_user_id or "")) == 1:
+            remove_client(tx, actor, service.client)
     audit.record(tx, "account_removed", actor, account_id=account.id, name=account.name)
     accounts.remove(tx, account.id)

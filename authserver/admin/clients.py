@@ -74,7 +74,8 @@ def add_client(tx: Tx, catalogue: Catalogue, actor: Actor, new: NewClient) -> tu
     )
     client = _checked(catalogue, client)
     clients.add(tx, client)
-    _record(tx, "client_added", actor, client, required=client.required, optional=client.optional)
+    role = catalogue.role_named(new.service.role).name if new.service else None
+    _record(tx, "client_added", actor, client, role=role, **_powers(client))
     return client, secret
 
 
@@ -94,8 +95,7 @@ def change_client(tx: Tx, catalogue: Catalogue, actor: Actor, client: Client, **
         actor,
         client,
         changed=set(changes),
-        required=client.required,
-        optional=client.optional,
+        **_powers(client),
     )
     return client
 
@@ -178,6 +178,18 @@ def _add_service_user(tx: Tx, catalogue: Catalogue, client_id: str, service: Ser
     users.add(tx, User(user_id, user_id, f"service:{client_id}", tx.now, service=True))
     accounts.set_role(tx, user_id, service.account.id, catalogue.role_named(service.role).name)
     return user_id
+
+
+def _powers(client: Client) -> dict[str, Any]:
+    """What an event has to keep, because the client's row may change or go."""
+    return {
+        "name": client.name,
+        "required": client.required,
+        "optional": client.optional,
+        "redirect_uris": list(client.redirect_uris),
+        "introspects": client.introspects,
+        "manages": client.manages or None,
+    }
 
 
 def _record(tx: Tx, kind: str, actor: Actor, client: Client, **detail: Any) -> None:

@@ -113,10 +113,5 @@ def people_with_roles(tx: Tx, account_id: str, roles: Collection[str], limit: in
     return list(tx.execute(query.limit(limit)).scalars())
 
 
-def services_of(tx: Tx, account_id: str) -> list[str]:
-    query = select(users.c.id).join_from(memberships, users)
-    return list(tx.execute(query.where(memberships.c.account_id == account_id, users.c.service)).scalars())
-
-
 def roles_in_use(tx: Tx) -> set[str]:
     return set(tx.execute(select(memberships.c.role).distinct()).scalars())

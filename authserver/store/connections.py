@@ -12,6 +12,7 @@ from authserver.store import approvals, audit, decisions
 from authserver.store.audit import Actor
 from authserver.store.database import Tx
 from authserver.store.encoding import dump_permissions, load_permissions, load_set
+from authserver.store.endings import end_where
 from authserver.store.statement import Statement
 from authserver.store.tables.grants import access_tokens, chains, connections
 
@@ -124,19 +125,10 @@ def record(tx: Tx, kind: str, actor: Actor, connection: Connection, **detail: ob
     )
 
 
-def end(tx: Tx, actor: Actor, reason: str, *, kind: str = "revocation", **which: str) -> list[Connection]:
+def end(tx: Tx, actor: Actor, reason: str, *, kind: str = "revocation", **which: str) -> list[str]:
     """End the live connections that match `which`: any of id, user_id, client_id and account_id."""
     matches = (connections.c[name] == value for name, value in which.items())
-    rows = tx.all(
-        update(connections)
-        .where(is_live(tx.now), *matches)
-        .values(ended_at=tx.now)
-        .returning(*CONNECTION_COLUMNS)
-    )
-    ended = [connection_from(row) for row in rows]
-    for connection in ended:
-        record(tx, kind, actor, connection, reason=reason)
-    return ended
+    return end_where(tx, actor, reason, kind, is_live(tx.now), *matches)
 
 
 def trim(tx: Tx, actor: Actor, connection_id: str, choice: Permissions) -> Scopes:
