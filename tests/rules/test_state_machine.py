@@ -269,6 +269,7 @@ class Machine(RuleBasedStateMachine):
             self.exchange(-1, None)
         elif then == "trim":
             self.trim(-1, "kv:write")
+            self.consent({"kv:write"}, {"kv:write"}, {"kv:write"}, -1, True)
         elif then == "wait":
             self.wait(601)
         for _ in range(2):
