@@ -9,7 +9,7 @@ import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from tests.signin.people import named_site, recovery_codes, setup_key
+from tests.signin.people import Key, Person, named_site, recovery_codes, setup_key
 from tests.support.browser import assert_accessible, button, permission, sign_in
 from tests.support.loopback import ROOT, free_port, is_listening, node_path, stop_process, wait_until
 from tests.support.site import API, PASSWORD, scopes
@@ -98,6 +98,10 @@ def test_through_totp_which_a_role_made_the_user_set_up(make_site, new_page):
 
 def test_through_a_passkey_alone_and_as_a_second_step(make_site, page):
     site = named_site(make_site, mode="thread")
+    site.add_user("bob")
+    bob = Person(site)
+    bob.password("bob")
+    bob.add_passkey(Key(site))  # or the sign-in page would not offer one yet
     devtools = page.context.new_cdp_session(page)
     devtools.send("WebAuthn.enable")
     options = {"protocol": "ctap2", "transport": "internal", "hasResidentKey": True}
