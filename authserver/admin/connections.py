@@ -5,7 +5,7 @@ from authserver.permissions.catalogue import Catalogue, scopes_of
 from authserver.permissions.catalogue_file import OPENID
 from authserver.permissions.consent import Offer
 from authserver.permissions.levels import NOTHING, Permissions, Scopes
-from authserver.store import access_tokens, connection_lists, connections, standing
+from authserver.store import access_tokens, approvals, connection_lists, connections, standing
 from authserver.store.audit import Actor
 from authserver.store.connection_lists import Listed
 from authserver.store.connections import Connection
@@ -54,13 +54,25 @@ def removal_offer(tx: Tx, catalogue: Catalogue, connection: Connection) -> Offer
     )
 
 
-def lower_connection(tx: Tx, actor: Actor, connection: Connection, choice: Permissions) -> Scopes:
+def lower_connection(
+    tx: Tx, catalogue: Catalogue, actor: Actor, connection: Connection, choice: Permissions
+) -> Scopes:
     """Returns the scopes that were lowered. A connection that is left with nothing ends."""
     lowered = connections.trim(tx, actor, connection.id, choice)
+    lowered |= _end_approvals(tx, actor, connection, catalogue.with_implying(choice.declined))
     # Read again: another request may have removed the rest since `connection` was read.
     if (left := connections.get(tx, connection.id)) and not left.permissions.usable:
         connections.end(tx, actor, "Every permission was removed", id=connection.id)
     return lowered
+
+
+def _end_approvals(tx: Tx, actor: Actor, connection: Connection, scopes: Scopes) -> Scopes:
+    """A scope that was declined earlier may still be in use under an approval."""
+    in_use = frozenset().union(*(it.needed for it in approvals.current(tx, connection.id, approvals.OPEN)))
+    if ending := in_use & scopes:
+        approvals.cancel(tx, connection.id, ending)
+        connections.record(tx, "trim", actor, connection, removed=ending)
+    return ending
 
 
 def remove_scopes(
@@ -77,7 +89,9 @@ def remove_scopes(
     going = catalogue.with_implying(scopes) & granted.usable
     if locked := sorted(going & removal_offer(tx, catalogue, connection).required):
         raise UserError(f"The app requires {locked[0]}. Revoke the connection instead.")
-    return lower_connection(tx, actor, connection, Permissions.of(frozenset(), declined=going))
+    return lower_connection(
+        tx, catalogue, actor, connection, Permissions.of(frozenset(), declined=going | scopes)
+    )
 
 
 def revoke_task(tx: Tx, actor: Actor, connection: Connection, task_id: str) -> bool:

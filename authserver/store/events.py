@@ -31,6 +31,7 @@ class Event:
     connection_id: str | None
     account: str | None
     """The account's name, while it exists."""
+    account_title: str | None
     client_name: str | None
     client_unverified: bool | None
     """Whether the client chose that name itself."""
@@ -51,8 +52,9 @@ class EventFilter:
 _MANY = 2000
 _ALL = (
     select(
-        *(events.c[it.name] for it in fields(Event)[:-4]),
+        *(events.c[it.name] for it in fields(Event)[:-5]),
         accounts.c.name,
+        accounts.c.title,
         clients.c.name,
         clients.c.origin != Origin.OPERATOR.value,
         events.c.detail,

@@ -1,8 +1,7 @@
 import json
 import re
 
-from authserver.admin.connections import find_connection, lower_connection
-from authserver.permissions.levels import Permissions
+from authserver.admin.connections import find_connection, remove_scopes
 from authserver.store.audit import OPERATOR
 from tests.admin.steps import add_self_registered, allowed, events, link
 from tests.support.pages import Visitor, hidden_fields, text_of
@@ -106,7 +105,7 @@ def test_two_trims_that_each_leave_the_others_scope_end_the_connection(site):
         stale = find_connection(tx, tokens["grant_id"]).connection
     for scope in ("kv:read", "d1:read"):
         with site.server.db.write() as tx:
-            lower_connection(tx, OPERATOR, stale, Permissions.of(frozenset(), declined=frozenset({scope})))
+            remove_scopes(tx, site.server.catalogues.current(tx), OPERATOR, stale, frozenset({scope}))
     assert "No connected apps" in Visitor(site).get("/connections").text
 
 

@@ -81,13 +81,12 @@ def save(connection_id: str) -> ResponseReturnValue:
     server, user_id = current_server(), signed_in().user.id
     with server.db.write() as tx:
         connection = find_connection(tx, connection_id, user_id=user_id).connection
-        editor = Editor.for_connection(removal_offer(tx, server.catalogues.current(tx), connection)).read(
-            request.form
-        )
+        catalogue = server.catalogues.current(tx)
+        editor = Editor.for_connection(removal_offer(tx, catalogue, connection)).read(request.form)
         if not editor.wants_redraw:
             # A scope that was granted after the page was drawn had no box to tick.
             choice = editor.choice.only(split_scopes(request.form.get("offered")))
-            lowered = lower_connection(tx, actor(), connection, choice)
+            lowered = lower_connection(tx, catalogue, actor(), connection, choice)
     if editor.wants_redraw:
         return _page(connection_id, editor)
     if lowered:
