@@ -97,7 +97,7 @@ def test_no_operation_of_an_untidy_document_is_lost_or_passes_under_anothers_sco
     [
         ({"servers": [{"url": "/api/v3"}]}, "http://127.0.0.1:9000/api/v3"),
         ({"basePath": "/v2"}, "http://127.0.0.1:9000/v2"),
-        ({"host": "localhost:8080", "basePath": "/v2", "schemes": ["http"]}, "http://localhost:8080/v2"),
+        ({"host": "localhost:8080", "basePath": "/v2", "schemes": ["HTTP"]}, "http://localhost:8080/v2"),
         ({"host": "example.com", "schemes": ["http", "https"]}, "https://example.com"),
     ],
 )

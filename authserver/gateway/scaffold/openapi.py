@@ -107,5 +107,7 @@ def _server_url(document: dict[str, Any]) -> str:
     for name, variable in table(server.get("variables")).items():
         url = url.replace(f"{{{name}}}", text(table(variable).get("default"))[:200])
     if host := text(document.get("host")):  # Swagger 2
-        url = f"{'http' if document.get('schemes') == ['http'] else 'https'}://{host}{url}"
+        listed = document.get("schemes")
+        schemes = {slug(text(scheme)) for scheme in listed} if isinstance(listed, list) else set()
+        url = f"{'http' if schemes & {'http', 'https'} == {'http'} else 'https'}://{host}{url}"
     return "" if "{" in url else url.strip()
