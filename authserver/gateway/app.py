@@ -1,7 +1,11 @@
 """The gateway as an ASGI app: it finds the upstream that a request is for."""
 
+import asyncio
 import logging
+import signal
 import traceback
+from types import FrameType
+from typing import Any
 
 from authserver.gateway.call import Call, bad_request
 from authserver.gateway.config import GatewayConfig
@@ -16,6 +20,9 @@ from authserver.guard.settings import METADATA_HEADERS
 
 log = logging.getLogger("authserver.gateway")
 
+# How long open calls may go on after a stop. Streams do not end by themselves.
+GRACE_SECONDS = 3
+
 
 class Gateway:
     def __init__(self, config: GatewayConfig) -> None:
@@ -27,6 +34,7 @@ class Gateway:
             McpDoor(proxy, SessionSeal(secret, proxy.name)) if proxy.upstream.is_mcp else RestDoor(proxy)
             for proxy in proxies
         ]
+        self._open: set[asyncio.Task[Any] | None] = set()
         self._metadata = {
             proxy.guard.settings.metadata_path: proxy.guard.settings.metadata(
                 scope
@@ -47,6 +55,7 @@ class Gateway:
             await self._serve(Call(scope, receive, send))
 
     async def _serve(self, call: Call) -> None:
+        self._open.add(task := asyncio.current_task())
         try:
             door, segments = self._route(call.path)
             call.upstream = door.proxy.name
@@ -54,12 +63,18 @@ class Gateway:
         except Refusal as refusal:
             call.refused(refusal)
             await call.answer(refusal.status, refusal.headers, refusal.body)
+        except asyncio.CancelledError:
+            call.reason = "stopped"
+            cause = "The gateway stopped before the call ended."
+            await call.answer(504, {}, {"error": call.reason, "error_description": cause})
+            raise
         except Exception as error:
             # Not the error's text, which may quote a header.
             log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
             call.reason = "server_error"
             await call.answer(500, {}, {"error": "server_error"})
         finally:
+            self._open.discard(task)
             call.write_log()
 
     def _route(self, path: str) -> tuple[McpDoor | RestDoor, Segments]:
@@ -79,8 +94,24 @@ class Gateway:
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
+        self._cut_calls_after_a_stop()
         await send({"type": "lifespan.startup.complete"})
         await receive()
         for door in self._doors:
             await door.proxy.aclose()
         await send({"type": "lifespan.shutdown.complete"})
+
+    def _cut_calls_after_a_stop(self) -> None:
+        """Granian would wait for them and then kill the worker, with their log lines and audit events."""
+        loop, granians = asyncio.get_running_loop(), signal.getsignal(signal.SIGTERM)
+
+        def cut() -> None:
+            for task in filter(None, self._open):
+                task.cancel()
+
+        def on_stop(number: int, frame: FrameType | None) -> None:
+            loop.call_soon_threadsafe(loop.call_later, GRACE_SECONDS, cut)
+            if callable(granians):
+                granians(number, frame)
+
+        signal.signal(signal.SIGTERM, on_stop)

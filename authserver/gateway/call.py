@@ -1,8 +1,8 @@
 """One request to the gateway: what is known about it so far, its refusal, and its line in the log."""
 
 import json
-import logging
 import re
+import sys
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,8 +11,6 @@ from urllib.parse import urlencode
 from authserver.clock import system_clock
 from authserver.guard import Caller, Refusal, Settings
 from authserver.guard.asgi_http import Receive, Scope, Send, client_ip, header, send_json
-
-log = logging.getLogger("authserver.gateway.calls")
 
 _OUR_SECRET = re.compile(r"as_[a-z]{2,4}_[\w-]{20,}")
 _MAX_LOGGED_CHARACTERS = 600
@@ -109,7 +107,9 @@ class Call:
             key: value[:_MAX_LOGGED_CHARACTERS] if isinstance(value, str) else value
             for key, value in line.items()
         }
-        log.info(_OUR_SECRET.sub("[secret]", json.dumps(cut)))
+        # One write, so that workers' lines do not mix. `logging` would cost more than making the line.
+        sys.stdout.write(_OUR_SECRET.sub("[secret]", json.dumps(cut)) + "\n")
+        sys.stdout.flush()
 
 
 def bad_request(message: str) -> Refusal:

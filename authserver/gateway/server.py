@@ -13,13 +13,12 @@ from granian.constants import Interfaces, SSLProtocols
 from granian.utils.proxies import wrap_asgi_with_proxy_headers
 
 from authserver.errors import UserError
-from authserver.gateway import call
-from authserver.gateway.app import Gateway
+from authserver.gateway.app import GRACE_SECONDS, Gateway
 from authserver.gateway.config import GatewayConfig
 from authserver.guard.asgi_http import App
 
-# Open streams do not end by themselves.
-SHUTDOWN_SECONDS = 5
+# Time to send the last audit events, once open calls have been cut.
+SHUTDOWN_SECONDS = GRACE_SECONDS + 5
 MAX_CONNECTIONS_PER_WORKER = 4096
 
 
@@ -53,9 +52,6 @@ def run(
 
 def _load(config: GatewayConfig) -> App:
     logging.basicConfig(format="%(levelname)s %(message)s")
-    call.log.addHandler(logging.StreamHandler(sys.stdout))
-    call.log.setLevel(logging.INFO)
-    call.log.propagate = False
     app: App = Gateway(config)
     if config.trusted_proxies:
         app = wrap_asgi_with_proxy_headers(app, list(map(str, config.trusted_proxies)))

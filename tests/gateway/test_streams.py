@@ -2,6 +2,7 @@ import asyncio
 import os
 import threading
 from base64 import b64encode
+from contextlib import closing
 from itertools import pairwise
 
 import httpx2
@@ -11,7 +12,9 @@ from hypothesis import strategies as st
 
 from authserver.gateway.events import rewrite_events
 from authserver.gateway.masking import Mask
-from tests.gateway.rig import bearer
+from tests.approvals.steps import audited
+from tests.gateway.rig import GatewayProcess, bearer
+from tests.support.loopback import free_port
 
 
 def test_an_upload_reaches_the_upstream_before_it_has_ended(gateway, upstream, writer):
@@ -74,6 +77,21 @@ def test_the_upstream_is_released_when_the_caller_leaves(gateway, upstream, read
         pass
     assert upstream.hung_up.wait(20)
     assert gateway.logged(path="/kv/left")["reason"] == "caller_left"
+
+
+def test_a_stop_cuts_an_open_stream_and_still_records_it(gateway, upstream, server, writer, tmp_path):
+    text = gateway.out.with_name("gateway.toml").read_text()
+    upstream.stream()
+    with (
+        closing(GatewayProcess(tmp_path, text, free_port(), server.secrets["gateway"])) as own,
+        own.http.stream("PUT", "/kv/stopped", headers=bearer(writer)) as reply,
+    ):
+        own.process.terminate()
+        with pytest.raises(httpx2.RemoteProtocolError):
+            reply.read()
+        assert own.process.wait(30) == 0
+    assert own.logged(path="/kv/stopped")["reason"] == "stopped"
+    assert "kv/stopped" in str(audited(server, "use")) and "Traceback" not in own.err.read_text()
 
 
 def test_a_body_over_the_limit_is_refused(gateway, upstream, reader):
