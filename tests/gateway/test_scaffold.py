@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -161,4 +162,7 @@ def test_a_bad_source_gets_a_message(scaffold, content, message):
 
 
 def test_a_server_that_is_not_there_gets_a_message(scaffold):
-    assert "gave no tool list" in scaffold("", source=f"http://127.0.0.1:{free_port()}/mcp").stderr
+    # The command starts a loop, and Playwright may have left one running in this thread.
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(scaffold, "", source=f"http://127.0.0.1:{free_port()}/mcp").result()
+    assert "gave no tool list: All connection attempts failed" in result.stderr

@@ -1,6 +1,5 @@
 """The Python SDK at both ends, which speak the protocol of 2026-07-28: no session, and mirrored headers."""
 
-import asyncio
 import threading
 from contextlib import closing
 
@@ -15,6 +14,7 @@ from mcp_types import ElicitResult
 from tests.approvals.steps import decide
 from tests.gateway.rig import GatewayProcess, bearer
 from tests.support.loopback import free_port, is_listening, wait_until
+from tests.support.loops import run_async
 
 CONFIG = """
 issuer = "{issuer}"
@@ -79,5 +79,5 @@ def test_a_call_waits_for_approval_through_elicitation_and_then_runs(notes, serv
             assert (await client.read_resource("notes://a")).contents[0].text == "the note a"
             assert (await client.call_tool("count", {"text": "héllo"})).content[0].text == "5"
 
-    asyncio.run(use())
+    run_async(use())
     assert len(links) == 1

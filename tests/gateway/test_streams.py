@@ -1,4 +1,3 @@
-import asyncio
 import os
 import threading
 from base64 import b64encode
@@ -15,6 +14,7 @@ from authserver.gateway.masking import Mask
 from tests.approvals.steps import audited
 from tests.gateway.rig import GatewayProcess, bearer
 from tests.support.loopback import free_port
+from tests.support.loops import run_async
 
 
 def test_an_upload_reaches_the_upstream_before_it_has_ended(gateway, upstream, writer):
@@ -130,7 +130,7 @@ def through(transform, data, cuts):
     async def collect():
         return [chunk async for chunk in transform(chunks())]
 
-    return asyncio.run(collect())
+    return run_async(collect())
 
 
 CUTS = st.lists(st.integers(0, 200))
