@@ -1,5 +1,4 @@
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -10,6 +9,7 @@ from authserver.gateway.config import load_config
 from authserver.permissions.catalogue_file import CatalogueFile
 from authserver.tomlfile import read_toml, validate
 from tests.support.loopback import free_port
+from tests.support.loops import off_the_main_thread
 
 ROLES = '[roles.developer]\nallow = ["*"]'
 OPENAPI = {
@@ -162,7 +162,5 @@ def test_a_bad_source_gets_a_message(scaffold, content, message):
 
 
 def test_a_server_that_is_not_there_gets_a_message(scaffold):
-    # The command starts a loop, and Playwright may have left one running in this thread.
-    with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(scaffold, "", source=f"http://127.0.0.1:{free_port()}/mcp").result()
+    result = off_the_main_thread(lambda: scaffold("", source=f"http://127.0.0.1:{free_port()}/mcp"))
     assert "gave no tool list: All connection attempts failed" in result.stderr
