@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from tests.support.tls import make_certificate
 
 from tests.support.browser import button, permission, sign_in
 from tests.support.loopback import free_port, is_listening, stop_process, wait_until
 from tests.support.site import PASSWORD
+from tests.support.tls import make_certificate
 
 MODULES = Path("/usr/lib/apache2/modules")
 CONFIG = """

@@ -212,6 +212,10 @@ def test_changing_factors_needs_a_recent_sign_in_with_the_second_factor(site, al
 
 
 def test_an_operator_resets_lost_factors(site, alice):
+    site.add_user("bob")
+    bob = Person(site)
+    bob.password("bob")
+    bob.add_passkey(Key(site))  # so that the sign-in page goes on offering passkeys
     _, codes = alice.add_app()
     alice.add_passkey(key := Key(site), name="Phone")
     site.set_role("alice", "operator")
