@@ -5,7 +5,7 @@ import unicodedata
 from contextlib import suppress
 
 from authserver.errors import RateLimited, UserError
-from authserver.identity import hashing
+from authserver.identity import amr, hashing
 from authserver.identity.visitor import Visitor
 from authserver.identity.waiting_room import Busy
 from authserver.server import Server
@@ -14,6 +14,8 @@ from authserver.settings.limits import Rate
 from authserver.store import audit, counters, familiar, users
 from authserver.store.audit import Actor
 from authserver.store.counters import Quota
+from authserver.store.database import Tx
+from authserver.store.pending_sign_ins import Proof
 from authserver.store.users import User
 from authserver.text import lookup_key
 
@@ -46,7 +48,7 @@ def hash_password(password: str) -> str:
     return hashing.make_hash(_normalised(password))
 
 
-def check_password(server: Server, username: str, password: str, ip: str, browser_secret: str = "") -> User:
+def check_password(server: Server, username: str, password: str, ip: str, browser_secret: str = "") -> Proof:
     """Raises WrongCredentials or RateLimited, in the same way whether or not the user exists."""
     if not server.settings.login.passwords:
         raise UserError("Signing in with a password is turned off.")
@@ -67,9 +69,17 @@ def check_password(server: Server, username: str, password: str, ip: str, browse
         raise
     if right and user and user.disabled_at is None:
         counters.refund(server.db, quotas)
-        return user
+        return Proof(user, amr.PASSWORD, server.clock(), stored)
     _record_failure(server, name, user, ip)
     raise WrongCredentials
+
+
+def require_unchanged(tx: Tx, user: User, checked_hash: str | None) -> None:
+    """A reset or change that came while the old password was being checked must win."""
+    if checked_hash is not None:
+        users.lock(tx, user.id)
+        if users.password_hash(tx, user.id) != checked_hash:
+            raise WrongCredentials
 
 
 def _quotas(server: Server, name: str, visitor: Visitor, known: set[bytes]) -> list[Quota]:

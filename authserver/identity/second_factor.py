@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from authserver.errors import UserError
 from authserver.identity import amr, recovery, totp
+from authserver.identity.passwords import require_unchanged
 from authserver.identity.tickets import Expired
 from authserver.identity.visitor import Visitor
 from authserver.secret import Prefix, digest, new_secret
@@ -39,6 +40,7 @@ def begin(server: Server, visitor: Visitor, proof: Proof) -> str | None:
             return None
     secret, seconds = new_secret(Prefix.LINK), server.settings.login.time_to_finish
     with server.db.write() as tx:
+        require_unchanged(tx, proof.user, proof.password_hash)
         pending_sign_ins.add(tx, digest(secret), Stage.SECOND_FACTOR, visitor.browser, proof, seconds)
     return secret
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from authserver.identity import second_factor
+from authserver.identity.passwords import require_unchanged
 from authserver.identity.visitor import Visitor
 from authserver.secret import Prefix, digest, new_id, new_secret
 from authserver.server import Server
@@ -21,11 +22,13 @@ def sign_in(
     replacing: Session | None = None,
     authenticated_at: int | None = None,
     browser_secret: str = "",
+    password_hash: str | None = None,
 ) -> str:
     """Start a session for a user who has passed every check, and return the cookie's value."""
     cookie = new_secret(Prefix.BROWSER_SESSION)
     agent = "".join(filter(str.isprintable, user_agent[:200]))
     with server.db.write() as tx:
+        require_unchanged(tx, user, password_hash)
         familiar.remember(tx, user.id, Visitor(ip, secret=browser_secret).places)
         if replacing:
             sessions.end(tx, replacing.user.id, replacing.id)

@@ -1,6 +1,6 @@
 """Half-finished sign-ins. They have a table of their own, so that nothing can mistake one for a session."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from sqlalchemy import delete, insert, select
@@ -24,6 +24,8 @@ class Proof:
     user: User
     amr: tuple[str, ...]
     authenticated_at: int
+    password_hash: str | None = field(default=None, repr=False)
+    """The one that a password has just been checked against."""
 
 
 def add(tx: Tx, digest: bytes, stage: Stage, browser: str, proof: Proof, seconds: int) -> None:

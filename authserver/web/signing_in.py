@@ -88,6 +88,7 @@ def start_session(proof: Proof) -> None:
         replacing=previous,
         authenticated_at=proof.authenticated_at,
         browser_secret=visitor.secret,
+        password_hash=proof.password_hash,
     )
     form_state.pop(_PENDING, None)
     form_state.pop(_SIGNED_OUT, None)

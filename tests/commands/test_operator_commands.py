@@ -96,9 +96,9 @@ def test_catalogue_apply_shows_what_changes_and_what_it_strands(site):
 
 def test_a_password_from_a_file_or_a_generated_one_signs_in(site):
     site.run("user", "add", " Zoë ", "--role", "Viewer", "--password-stdin", input="\ufeffsecret phrase\r\n")
-    assert check_password(site.server, "ZOE\u0308", "secret phrase", "127.0.0.1").username == "Zoë"
+    assert check_password(site.server, "ZOE\u0308", "secret phrase", "127.0.0.1").user.username == "Zoë"
     password = json.loads(site.run("user", "add", "bob", "--role", "viewer", "--json").stdout)["password"]
-    assert check_password(site.server, "bob", password, "127.0.0.1").username == "bob"
+    assert check_password(site.server, "bob", password, "127.0.0.1").user.username == "bob"
 
 
 def test_a_refused_user_is_not_half_added(site):

@@ -7,10 +7,9 @@ from wtforms import PasswordField, StringField
 from wtforms.validators import InputRequired
 
 from authserver.errors import UserError
-from authserver.identity import amr, passkeys
+from authserver.identity import passkeys
 from authserver.identity.passwords import check_password
 from authserver.identity.waiting_room import Busy
-from authserver.store.pending_sign_ins import Proof
 from authserver.web.access import login_url, next_page, public
 from authserver.web.context import current_server, current_session
 from authserver.web.signing_in import (
@@ -50,8 +49,7 @@ def _attempt(form: LoginForm) -> Response:
         if "credential" in request.form:
             proof = passkeys.in_place_of_password(server, visitor, passkey_answer())
         elif form.validate():
-            user = check_password(server, form.username.data, form.password.data, visitor.ip, visitor.secret)
-            proof = Proof(user, amr.PASSWORD, server.clock())
+            proof = check_password(server, form.username.data, form.password.data, visitor.ip, visitor.secret)
         else:
             return _page(form, status=400)
     except UserError as wrong:
