@@ -9,7 +9,7 @@ from authserver.errors import UserError
 from authserver.identity.upstream_people import Person
 from authserver.permissions.catalogue import Catalogue
 from authserver.server import Server
-from authserver.store import accounts, factors, users
+from authserver.store import accounts, users
 from authserver.store.accounts import Account
 from authserver.store.audit import Actor
 from authserver.store.database import Tx
@@ -25,7 +25,7 @@ def admit(server: Server, provider: str, person: Person, ip: str) -> User | None
     with server.db.write() as tx:
         catalogue, known = server.catalogues.current(tx), users.with_subject(tx, person.subject)
         if known:
-            factors.lock_user(tx, known.id)
+            users.lock(tx, known.id)
         if known and known.disabled_at is not None:
             return None
         if not person.roles:

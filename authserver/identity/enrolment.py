@@ -6,7 +6,7 @@ from authserver.identity.new_factor import NewFactor
 from authserver.identity.tickets import Expired
 from authserver.identity.visitor import Visitor
 from authserver.server import Server
-from authserver.store import audit, factors, sessions
+from authserver.store import audit, factors, sessions, users
 from authserver.store.audit import Actor
 from authserver.store.database import Tx
 from authserver.store.factors import Factors
@@ -76,7 +76,7 @@ def renew_recovery_codes(server: Server, session: Session, ip: str) -> list[str]
 
 def reset(tx: Tx, actor: Actor, user: User) -> None:
     """For someone who has lost their factors. Their browsers are signed out, as one may be lost too."""
-    factors.lock_user(tx, user.id)
+    users.lock(tx, user.id)
     factors.remove_all(tx, user.id)
     sessions.end_all(tx, user.id)
     audit.record(tx, "factors_reset", actor, user_id=user.id)

@@ -190,7 +190,7 @@ def _using(
             require_user_verification=user is None,
         )
     with server.db.write() as tx:
-        factors.lock_user(tx, passkey.user_id)
+        users.lock(tx, passkey.user_id)
         tickets.spend(server, tx, ticket)
         if not factors.use_passkey(tx, passkey, used.new_sign_count):
             raise WrongFactor(_REFUSED)

@@ -9,7 +9,7 @@ from authserver.identity.tickets import Expired
 from authserver.identity.visitor import Visitor
 from authserver.secret import Prefix, digest, new_secret
 from authserver.server import Server
-from authserver.store import accounts, audit, counters, factors, pending_sign_ins
+from authserver.store import accounts, audit, counters, factors, pending_sign_ins, users
 from authserver.store.audit import Actor
 from authserver.store.database import Tx
 from authserver.store.pending_sign_ins import Proof, Stage
@@ -74,7 +74,7 @@ def with_code(server: Server, visitor: Visitor, secret: str, user: User, typed: 
     quotas = [server.quota(rate, kind, period, user.id) for period, rate in rates.items()]
     counters.spend(server.db, quotas)
     with server.db.write() as tx:
-        factors.lock_user(tx, user.id)
+        users.lock(tx, user.id)
         if not use(server, tx, user, code):
             audit.record(
                 tx, "sign_in_failed", Actor("anonymous", ip=visitor.ip), user_id=user.id, factor=kind

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, fields
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
+from authserver.store import users
 from authserver.store.database import Tx
-from authserver.store.tables.people import users
 from authserver.store.tables.signin import passkeys, recovery_codes, totp_secrets
 
 
@@ -45,13 +45,8 @@ def of_user(tx: Tx, user_id: str) -> Factors:
     return Factors(_passkeys(tx, passkeys.c.user_id == user_id), *row)
 
 
-def lock_user(tx: Tx, user_id: str) -> None:
-    """Makes changes to how one user signs in take turns."""
-    tx.all(select(users.c.id).where(users.c.id == user_id).with_for_update(key_share=True))
-
-
 def lock(tx: Tx, user_id: str) -> Factors:
-    lock_user(tx, user_id)
+    users.lock(tx, user_id)
     return of_user(tx, user_id)
 
 

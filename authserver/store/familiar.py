@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import delete, select
 
 from authserver.settings.lifetimes import DAY
-from authserver.store import factors
+from authserver.store import users
 from authserver.store.database import Tx
 from authserver.store.statement import upsert
 from authserver.store.tables.signin import familiar_places
@@ -23,7 +23,7 @@ def among(tx: Tx, user_id: str, places: Collection[bytes]) -> set[bytes]:
 
 def remember(tx: Tx, user_id: str, places: Collection[bytes]) -> None:
     # Two sign-ins at once would otherwise each wait for a row that the other holds.
-    factors.lock_user(tx, user_id)
+    users.lock(tx, user_id)
     until = {"expires_at": tx.now + REMEMBERED_SECONDS}
     for place in places:
         new = upsert(tx.dialect, familiar_places).values(user_id=user_id, digest=place, **until)
