@@ -18,6 +18,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_accounts")),
         sa.UniqueConstraint("name_key", name=op.f("uq_accounts_name_key")),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "catalogues",
@@ -132,6 +133,7 @@ def upgrade() -> None:
         sa.Column("connection_id", sa.Text(), nullable=False),
         sa.Column("at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("connection_id", name=op.f("pk_last_uses")),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "leases",
@@ -179,6 +181,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
         sa.UniqueConstraint("subject", name=op.f("uq_users_subject")),
         sa.UniqueConstraint("username_key", name=op.f("uq_users_username_key")),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "browser_sessions",
@@ -221,6 +224,7 @@ def upgrade() -> None:
             ["service_user_id"], ["users.id"], name=op.f("fk_clients_service_user_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_clients")),
+        sqlite_with_rowid=False,
     )
     op.create_index(
         "ix_clients_by_origin_id",
@@ -284,6 +288,7 @@ def upgrade() -> None:
             ["user_id"], ["users.id"], name=op.f("fk_memberships_user_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("user_id", "account_id", name=op.f("pk_memberships")),
+        sqlite_with_rowid=False,
     )
     op.create_index(op.f("ix_memberships_account_id"), "memberships", ["account_id"], unique=False)
     op.create_index(
@@ -390,6 +395,7 @@ def upgrade() -> None:
             ["client_id"], ["clients.id"], name=op.f("fk_app_policies_client_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("account_id", "client_id", name=op.f("pk_app_policies")),
+        sqlite_with_rowid=False,
     )
     op.create_index(op.f("ix_app_policies_client_id"), "app_policies", ["client_id"], unique=False)
     op.create_table(

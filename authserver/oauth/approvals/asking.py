@@ -12,11 +12,11 @@ from authserver.permissions.approvals import Requirement, askable, requirement_f
 from authserver.permissions.catalogue import Catalogue
 from authserver.secret import digest, new_id
 from authserver.server import Server
-from authserver.store import access_tokens, announcements, approvals, audit, connections, users
-from authserver.store.access_tokens import LiveToken
+from authserver.store import announcements, approvals, audit, connections, live_tokens, users
 from authserver.store.approvals import OPEN, WAITING, Approval, Status
 from authserver.store.clients import Client
 from authserver.store.database import Tx
+from authserver.store.live_tokens import LiveToken
 
 Answer = dict[str, Any]
 
@@ -65,18 +65,18 @@ def _deny(reason: str, message: str) -> Answer:
 def _assess(server: Server, tx: Tx, caller: Client, action: Action) -> _Question | Answer:
     catalogue = server.catalogues.current(tx)
     own = own_resources(catalogue, caller.introspects, (action.resource,) if action.resource else ())
-    token = access_tokens.live(tx, digest(action.token))
-    asking = [resource for resource in own if token and resource.uri in token.audience]
+    token = live_tokens.find(tx, digest(action.token))
+    asking = [resource for resource in own if token and resource.uri in token.terms.audience]
     if token is None or not asking:
         return _deny("inactive", "The token is not active.")
     if token.task and (limit := token.task.limits.unmet(action.object, action.client_ip)):
         return _deny("not_granted", f"The {limit} is missing, or outside this task token's limits.")
     user = users.get(tx, token.user_id)
     service = user is None or user.service
-    effective = token.effective(catalogue, asking)
+    effective = token.terms.effective(catalogue, asking)
     if beyond := action.scopes - askable(effective, service=service):
         return _deny("not_granted", f"This token does not have, and cannot ask for: {naming(beyond)}.")
-    role = catalogue.role(token.standing.role)
+    role = catalogue.role(token.terms.standing.role)
     needs = requirement_for(action.scopes, effective, role, always_ask=action.always_ask, service=service)
     if needs is None:
         return {"decision": "allow"}

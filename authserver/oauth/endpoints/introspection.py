@@ -1,5 +1,6 @@
 """Introspection (RFC 7662). It is paid on every API call, so it skips Authlib's endpoint class."""
 
+from functools import lru_cache
 from typing import Any
 
 from authserver.oauth import client_auth
@@ -11,7 +12,7 @@ from authserver.permissions.levels import join_scopes, split_scopes
 from authserver.permissions.limits import LimitName
 from authserver.secret import digest
 from authserver.server import Server
-from authserver.store import access_tokens
+from authserver.store import live_tokens
 
 PATH = "/oauth2/introspect"
 _INACTIVE = Reply(b'{"active": false}')
@@ -21,26 +22,28 @@ def introspect(call: Call) -> Reply:
     server, params = call.server, call.form()
     presented = client_auth.presented_by(call, params)
     with server.db.read() as tx:
-        caller, token = access_tokens.caller_and_live(
-            tx, presented.client_id, digest(params.get("token", ""))
-        )
+        caller, token = live_tokens.find_with_caller(tx, presented.client_id, digest(params.get("token", "")))
         if caller is None:
             raise client_auth.refused()
         client_auth.verify(presented, caller.credentials, tx.now)
         catalogue = server.catalogues.version(tx, caller.catalogue_version)
     require_resource_server(caller.credentials, caller.introspects)
-    own = own_resources(catalogue, caller.introspects, params.resources)
+    own = _own_uris(catalogue, caller.introspects, params.resources)
     if token is None:
         params.require("token")
         return _INACTIVE
-    asking = tuple([resource for resource in own if resource.uri in token.audience])
-    if not asking:
+    claims = claims_of(token, catalogue, own, server.settings.issuer)
+    if claims is None:
         return _INACTIVE
     server.last_use.note(token.connection_id)
-    claims = claims_of(token, catalogue, asking, server.settings.issuer)
     if token.task and (limit := token.task.limits.unmet(params.get("object"), params.get("client_ip"))):
         _withhold(claims, limit)
     return Reply.json(claims)
+
+
+@lru_cache(maxsize=64)
+def _own_uris(catalogue: Catalogue, introspects: frozenset[str], named: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(resource.uri for resource in own_resources(catalogue, introspects, named))
 
 
 def _withhold(claims: dict[str, Any], limit: LimitName) -> None:

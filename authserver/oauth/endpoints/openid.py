@@ -12,7 +12,7 @@ from authserver.permissions.catalogue_file import OPENID, USERINFO
 from authserver.permissions.levels import join_scopes
 from authserver.secret import digest
 from authserver.server import Server
-from authserver.store import access_tokens, signing_keys, users
+from authserver.store import live_tokens, signing_keys, users
 
 JWKS_PATH = "/oauth2/jwks"
 _JWKS_HEADERS = (("Content-Type", "application/json"), ("Cache-Control", "public, max-age=300"))
@@ -31,12 +31,14 @@ def userinfo(call: Call) -> Reply:
     """A built-in resource, so a trim or a revocation holds here as it does at any other."""
     server, presented = call.server, call.bearer_token()
     with server.db.read() as tx:
-        token, catalogue = access_tokens.live(tx, digest(presented)), server.catalogues.current(tx)
+        token, catalogue = live_tokens.find(tx, digest(presented)), server.catalogues.current(tx)
         user = users.get(tx, token.user_id) if token else None
     if token is None or user is None:
         raise InvalidTokenError("The token is unknown, has expired or was revoked.")
     resource = catalogue.resources[USERINFO]
-    allowed = token.effective(catalogue, [resource] if resource.uri in token.audience else []).allowed
+    allowed = token.terms.effective(
+        catalogue, [resource] if resource.uri in token.terms.audience else []
+    ).allowed
     if OPENID not in allowed or user.service or (token.task and token.task.limits.unmet(None, call.ip)):
         raise InsufficientScopeError("Userinfo needs a user's token with the openid scope.")
     server.last_use.note(token.connection_id)

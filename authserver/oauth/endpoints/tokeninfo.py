@@ -8,7 +8,7 @@ from authserver.oauth.http import Call, Reply, Route
 from authserver.permissions.catalogue import Catalogue
 from authserver.secret import digest
 from authserver.server import Server
-from authserver.store import access_tokens
+from authserver.store import live_tokens
 
 PATH = "/oauth2/tokeninfo"
 
@@ -17,16 +17,14 @@ def tokeninfo(call: Call) -> Reply:
     server, presented = call.server, call.bearer_token()
     with server.db.read() as tx:
         token, catalogue, now = (
-            access_tokens.live(tx, digest(presented)),
+            live_tokens.find(tx, digest(presented)),
             server.catalogues.current(tx),
             tx.now,
         )
-    if token is None:
+    claims = claims_of(token, catalogue, None, server.settings.issuer) if token else None
+    if token is None or claims is None:
         raise InvalidTokenError("The token is unknown, has expired or was revoked.")
-    resources = catalogue.resources_at(token.audience)
-    claims = claims_of(token, catalogue, resources, server.settings.issuer)
     claims.update(
-        aud=[resource.uri for resource in resources],
         expires_in=claims["exp"] - now,
         grant_expires_in=token.connection_expires_at - now,
     )

@@ -16,7 +16,7 @@ from authserver.secret import digest
 from authserver.server import Server
 from authserver.settings.lifetimes import DAY
 from authserver.settings.limits import Rate
-from authserver.store import access_tokens, approvals, connections, counters, usage
+from authserver.store import access_tokens, approvals, connections, counters, live_tokens, usage
 from authserver.store.access_tokens import AccessToken
 from authserver.store.audit import Actor
 from authserver.store.clients import Client
@@ -92,7 +92,7 @@ def _holder(tx: Tx, secret: str, own: tuple[Resource, ...]) -> _Holder | None:
     asking = [resource for resource in own if token and resource.uri in token.audience]
     if token is None or not asking or (connection := connections.get(tx, token.connection_id)) is None:
         return None
-    return _Holder(token, connection, access_tokens.live(tx, token.digest) is not None, scopes_of(asking))
+    return _Holder(token, connection, live_tokens.find(tx, token.digest) is not None, scopes_of(asking))
 
 
 def _count(tallies: dict[tuple[str, str], Tally], event: Event, holder: _Holder, *, only_reads: bool) -> None:

@@ -16,7 +16,7 @@ from authserver.oauth.task_limits import read_limits, task_fields
 from authserver.permissions.levels import OFFLINE_ACCESS, Permissions, split_scopes
 from authserver.permissions.limits import TaskLimits
 from authserver.secret import Prefix, digest, new_id
-from authserver.store import access_tokens, connections
+from authserver.store import access_tokens, connections, live_tokens
 from authserver.store.access_tokens import Task
 from authserver.store.clients import GrantType
 from authserver.store.connections import Connection
@@ -67,17 +67,17 @@ def _access_token_source(request: Request, subject: bytes) -> tuple[Connection, 
     stored = access_tokens.get(tx, subject)
     # Locked before the parent is read, so that no revocation or trim slips in between.
     connection = stored and connections.get(tx, stored.connection_id, lock=True)
-    token = access_tokens.live(tx, subject)
+    token = live_tokens.find(tx, subject)
     if not connection or token is None or token.client_id != request.app.id:
         # RFC 8693 §2.2.2. For invalid_grant a client would discard a login that a refresh can still serve.
         raise InvalidRequestError("subject_token is not an active token of this client.")
     source = Source(
         catalogue=request.server.catalogues.current(tx),
         connection_id=connection.id,
-        granted=token.granted,
-        standing=token.standing,
-        permissions=token.issued,
-        audience=token.audience,
+        granted=token.terms.granted,
+        standing=token.terms.standing,
+        permissions=token.terms.issued,
+        audience=token.terms.audience,
         requested=connection.requested,
         until=min(token.expires_at, connection.live_until),
     )

@@ -32,6 +32,7 @@ clients = Table(
     text("details"),
     moment("created_at"),
     moment("disabled_at", nullable=True),
+    sqlite_with_rowid=False,
 )
 
 app_policies = Table(
@@ -42,4 +43,5 @@ app_policies = Table(
     Column("blocked", Boolean, nullable=False),
     Column("read_only", Boolean, nullable=False),
     text("cap", nullable=True),
+    sqlite_with_rowid=False,
 )

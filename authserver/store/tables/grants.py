@@ -29,7 +29,9 @@ connections = Table(
 )
 
 # Apart from `connections`, so that recording a use rewrites a few bytes and takes no lock there.
-last_uses = Table("last_uses", metadata, text("connection_id", primary_key=True), moment("at"))
+last_uses = Table(
+    "last_uses", metadata, text("connection_id", primary_key=True), moment("at"), sqlite_with_rowid=False
+)
 
 decisions = Table(
     "decisions",

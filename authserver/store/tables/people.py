@@ -13,6 +13,7 @@ accounts = Table(
     text("title"),
     Column("registered_apps_only", Boolean, nullable=False),
     moment("created_at"),
+    sqlite_with_rowid=False,
 )
 
 # A service client has a row here too, so that it has an account and a role as a person does.
@@ -29,6 +30,7 @@ users = Table(
     Column("service", Boolean, nullable=False),
     moment("created_at"),
     moment("disabled_at", nullable=True),
+    sqlite_with_rowid=False,
 )
 
 memberships = Table(
@@ -38,6 +40,7 @@ memberships = Table(
     owner("account_id", "accounts", primary_key=True, index=True),
     text("role"),
     moment("created_at"),
+    sqlite_with_rowid=False,
 )
 
 browser_sessions = Table(

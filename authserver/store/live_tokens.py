@@ -1,0 +1,128 @@
+"""The one query that says whether a token is live, and reads everything that decides what it can do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select, true
+
+from authserver.permissions.catalogue import Catalogue, Resource
+from authserver.permissions.levels import Permissions
+from authserver.store.access_tokens import Task, load_task
+from authserver.store.catalogues import CURRENT_VERSION
+from authserver.store.clients import Credentials
+from authserver.store.database import Tx
+from authserver.store.encoding import load_permissions, load_set
+from authserver.store.packing import SEPARATOR, Packed
+from authserver.store.standing import (
+    IN_GOOD_STANDING,
+    STANDING_COLUMNS,
+    Standing,
+    standing_from,
+    with_standing,
+)
+from authserver.store.statement import Statement
+from authserver.store.tables.apps import clients
+from authserver.store.tables.grants import access_tokens, connections
+from authserver.store.tables.people import accounts, users
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Terms:
+    """What bounds a token at the moment of reading. Many tokens have the same, and share one object."""
+
+    issued: Permissions
+    granted: Permissions
+    """What its connection allows."""
+    audience: frozenset[str]
+    standing: Standing
+
+    def effective(self, catalogue: Catalogue, resources: Sequence[Resource] | None = None) -> Permissions:
+        """What it can do at these resources of its audience, or at all of them."""
+        asking = catalogue.resources_at(self.audience) if resources is None else resources
+        return self.standing.effective(catalogue, self.issued, self.granted, asking)
+
+
+class LiveToken(NamedTuple):
+    terms: Terms
+    task: Task | None
+    issued_at: int
+    expires_at: int
+    connection_expires_at: int
+    connection_id: str
+    client_id: str
+    user_id: str
+    account_id: str
+    subject: str
+    username: str
+    account: str
+
+
+class Caller(NamedTuple):
+    """A resource server, as far as introspection needs to know it."""
+
+    credentials: Credentials
+    introspects: frozenset[str]
+    catalogue_version: int | None
+
+
+_token, _connection, _caller = access_tokens.c, connections.c, clients.alias("caller")
+_TERMS = Packed(_token.audience, *STANDING_COLUMNS)
+_FACTS = Packed(
+    *(_token.issued_at, _token.expires_at, _connection.expires_at),
+    *(_connection.id, _connection.client_id, _connection.user_id, _connection.account_id),
+    *(users.c.subject, users.c.username, accounts.c.name),
+)
+_CALLER = Packed(
+    _caller.c.auth_method, _caller.c.old_secret_expires_at, _caller.c.introspects, CURRENT_VERSION
+)
+_caller_columns = (_caller.c.secret_digest, _caller.c.old_secret_digest, _CALLER.column)
+_is_caller = (_caller.c.id == bindparam("caller")) & _caller.c.disabled_at.is_(None)
+_live = (
+    select(_token.permissions, _connection.permissions, _TERMS.column, _token.task, _FACTS.column)
+    .select_from(with_standing(access_tokens.join(connections)))
+    .where(_token.digest == bindparam("digest"), _token.revoked_at.is_(None))
+    .where(_token.expires_at > bindparam("now"), IN_GOOD_STANDING)
+)
+_LIVE = Statement(_live)
+_CALLER_ALONE = Statement(select(*_caller_columns).where(_is_caller))
+_LIVE_AND_CALLER = Statement(_live.add_columns(*_caller_columns).join(_caller, true()).where(_is_caller))
+
+
+@lru_cache(maxsize=256)
+def _terms_from(issued: str, granted: str, packed: str) -> Terms | None:
+    audience, *rest = _TERMS.unpack(packed)
+    standing = standing_from(*rest)
+    if standing is None:
+        return None
+    return Terms(load_permissions(issued), load_permissions(granted), load_set(audience), standing)
+
+
+@lru_cache(maxsize=256)
+def _caller_from(secret: bytes | None, old_secret: bytes | None, packed: str) -> Caller:
+    method, old_expires_at, introspects, version = _CALLER.unpack(packed)
+    return Caller(Credentials(method, secret, old_secret, old_expires_at), load_set(introspects), version)
+
+
+def _live_from(issued: str, granted: str, packed: str, task: str | None, facts: str) -> LiveToken | None:
+    terms = _terms_from(issued, granted, packed)
+    if terms is None:
+        return None
+    issued_at, expires_at, ends_at, *names = facts.split(SEPARATOR)
+    return LiveToken(
+        terms, load_task(task) if task else None, int(issued_at), int(expires_at), int(ends_at), *names
+    )
+
+
+def find(tx: Tx, digest: bytes) -> LiveToken | None:
+    row = tx.fetch(_LIVE, {"digest": digest, "now": tx.now})
+    return _live_from(*row) if row else None
+
+
+def find_with_caller(tx: Tx, caller_id: str, digest: bytes) -> tuple[Caller | None, LiveToken | None]:
+    """Everything that an introspection needs: one query for an active token, two otherwise."""
+    if row := tx.fetch(_LIVE_AND_CALLER, {"caller": caller_id, "digest": digest, "now": tx.now}):
+        return _caller_from(*row[5:]), _live_from(*row[:5])
+    row = tx.fetch(_CALLER_ALONE, {"caller": caller_id})
+    return _caller_from(*row) if row else None, None
