@@ -1,5 +1,6 @@
 """Finds a client and checks its credentials, for every endpoint."""
 
+from functools import lru_cache
 from hmac import compare_digest
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from authserver.server import Server
 from authserver.store import clients
 from authserver.store.clients import AuthMethod, Client, Credentials, Origin
 
+_LONGEST_HEADER = 4096
+
 
 class Presented(NamedTuple):
     client_id: str
@@ -25,6 +28,12 @@ class Presented(NamedTuple):
 
 def refused(description: str = "The client is unknown, or its credentials are wrong.") -> InvalidClientError:
     return InvalidClientError(description, status_code=401)
+
+
+@lru_cache(maxsize=64)
+def _basic(header: str) -> tuple[str | None, str | None]:
+    """Memoised, because a resource server sends the same header with every call. It is checked each time."""
+    return extract_basic_authorization({"Authorization": header})
 
 
 def presented_by(call: Call, params: Params) -> Presented:
@@ -38,7 +47,7 @@ def presented_by(call: Call, params: Params) -> Presented:
             raise refused("client_id is not the subject of the client_assertion.")
         return Presented(assertion.client_id, None, assertion)
     if header := call.authorization:
-        basic_id, basic_secret = extract_basic_authorization({"Authorization": header})
+        basic_id, basic_secret = _basic(header[:_LONGEST_HEADER])
         if not basic_id or "\0" in basic_id:
             raise refused("The Authorization header must be HTTP Basic, with the client's id and secret.")
         # RFC 6749 §2.3: one method in each request.

@@ -23,14 +23,8 @@ class Params(dict[str, Any]):
 
     @classmethod
     def parse(cls, encoded: bytes) -> "Params":
-        try:
-            pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=MAX_PARAMETERS)
-        except UnicodeDecodeError:
-            raise InvalidRequestError("The parameters are not valid UTF-8.") from None
-        except ValueError:
-            raise InvalidRequestError(f"There are more than {MAX_PARAMETERS} parameters.") from None
         params = cls()
-        for name, value in pairs:
+        for name, value in _pairs(encoded):
             if "\0" in value:
                 raise InvalidRequestError(f"'{printable(name, 50)}' contains a NUL character.")
             if len(value) > MAX_VALUE and (name not in _LISTS or len(value) > MAX_LIST_VALUE):
@@ -64,3 +58,16 @@ class Params(dict[str, Any]):
         if len(scopes) > MAX_REQUESTED_SCOPES:
             raise InvalidScopeError(f"A request may name at most {MAX_REQUESTED_SCOPES} scopes.")
         return scopes
+
+
+def _pairs(encoded: bytes) -> list[tuple[str, str]]:
+    """What `parse_qsl` gives, in a third of its time when, as in an introspection, nothing is escaped."""
+    if encoded.count(b"&") >= MAX_PARAMETERS:
+        raise InvalidRequestError(f"There are more than {MAX_PARAMETERS} parameters.")
+    try:
+        text = encoded.decode()
+        if "%" in text or "+" in text:
+            return parse_qsl(text, errors="strict")
+    except UnicodeDecodeError:
+        raise InvalidRequestError("The parameters are not valid UTF-8.") from None
+    return [(name, value) for name, _, value in (field.partition("=") for field in text.split("&")) if value]

@@ -1,5 +1,6 @@
 """One worker process. It imports nothing that only the supervisor needs."""
 
+import gc
 import json
 import logging
 import multiprocessing
@@ -45,6 +46,8 @@ def load_worker(settings: Settings, port: int, metrics_folder: Path | None) -> W
         server.db.close()
 
     threading.Thread(target=finish, name="shutdown").start()
+    # What exists by now lives for good, and a full collection that walks it all is a pause of many ms.
+    gc.freeze()
     return bodies.watching(app)
 
 

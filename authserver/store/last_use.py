@@ -1,15 +1,34 @@
 """When each connection was last used, to the minute. Introspection only notes it; a job writes it."""
 
+import json
 from itertools import islice
+from typing import Any
 
-from sqlalchemy import literal, select
+from sqlalchemy import JSON, BigInteger, Function, Text, bindparam, cast, func, select, true
+from sqlalchemy.dialects import postgresql, sqlite
 
 from authserver.store.database import Database
-from authserver.store.statement import upsert
-from authserver.store.tables.grants import connections, last_uses
+from authserver.store.statement import Statement, Upsert
+from authserver.store.tables.grants import last_uses
 
-_BATCH = 500
+_BATCH = 2000
 _RESOLUTION_SECONDS = 60
+
+
+def _record(insert: Upsert, each: Function[Any]) -> Statement:
+    """The ids travel as one JSON list. SQLite's parser needs a WHERE before ON CONFLICT."""
+    ids = select(each.table_valued("value").c.value, bindparam("now", type_=BigInteger)).where(true())
+    insert = insert.from_select(["connection_id", "at"], ids)
+    return Statement(
+        insert.on_conflict_do_update(index_elements=["connection_id"], set_={"at": insert.excluded.at})
+    )
+
+
+_IDS = bindparam("ids", type_=Text)
+_RECORD = {
+    "sqlite": _record(sqlite.insert(last_uses), func.json_each(_IDS)),
+    "postgresql": _record(postgresql.insert(last_uses), func.json_array_elements_text(cast(_IDS, JSON))),
+}
 
 
 class LastUse:
@@ -30,11 +49,6 @@ class LastUse:
         # Sorted, so that two nodes take their row locks in the same order.
         waiting = iter(sorted(noted - self._written))
         while batch := list(islice(waiting, _BATCH)):
-            used = select(connections.c.id, literal(now)).where(connections.c.id.in_(batch))
             with self._database.write(durable=False) as tx:
-                tx.execute(
-                    upsert(tx.dialect, last_uses)
-                    .from_select(["connection_id", "at"], used.order_by(connections.c.id))
-                    .on_conflict_do_update(index_elements=["connection_id"], set_={"at": now})
-                )
+                tx.queue(_RECORD[tx.dialect.name], {"ids": json.dumps(batch), "now": now})
             self._written.update(batch)
