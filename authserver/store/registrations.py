@@ -23,7 +23,7 @@ class Registration(NamedTuple):
 
 
 def get(tx: Tx, client_id: str) -> Registration:
-    row = tx.first(select(registrations.c[Registration._fields]).where(_id == client_id))
+    row = tx.first(select(*registrations.c[Registration._fields]).where(_id == client_id))
     return Registration(*row) if row else Registration()
 
 

@@ -36,7 +36,7 @@ class PostgresDriver:
         connection.prepare_threshold = None
         # psycopg has no time limit for a statement, and a server that hangs does not enforce its own.
         wait = connection.wait
-        connection.wait = lambda steps, *args, **options: wait(  # type: ignore[method-assign,assignment]
+        connection.wait = lambda steps, *args, **options: wait(  # type: ignore[method-assign]
             _while_it_answers(connection, steps), *args, **options
         )
         self._libpq = connection.pgconn
