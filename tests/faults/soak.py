@@ -6,16 +6,17 @@ from statistics import mean
 from sqlalchemy import func, select, update
 
 from authserver.settings.operations import Operations
-from authserver.store.retention import CLOCK_SKEW
 from authserver.store.tables import all_tables
 from tests.faults import flows
 from tests.faults.report import Report
 from tests.faults.rig import family, megabytes, running
 
-ROUND_SECONDS = 4
+ROUND_SECONDS = 5
 TOKENS_IN_A_ROUND = 50
-# Below this, rows have not begun to expire by the second quarter, so only the draining is judged.
-SHORTEST_FOR_FLATNESS = 400
+# Below this, the slowest tables are still filling in the second quarter, so only draining is judged.
+SHORTEST_FOR_FLATNESS = 900
+# Spent tickets and assertions are kept for some minutes, in case clocks differ.
+DRAIN_SECONDS = 360
 # A few rows for each user, client or key, however much they are used. They must be flat, but they stay.
 _OUTLAST_THE_RUN = {"decisions", "familiar_places", "reporters", "signing_keys", "leases"}
 _KEPT_FOR_CLOCK_SKEW = {"spent_assertions", "spent_tickets"}
@@ -61,13 +62,15 @@ def run(database, seconds, life=20):
     report, samples, is_long = Report(), [], seconds >= SHORTEST_FOR_FLATNESS
     with running(database, **_settings(life)) as rig:
         empty, started, processes = _rows(rig), time.monotonic(), family(rig.process.pid)
+        due = started
         while not samples or time.monotonic() < started + seconds:
-            # A steady pace, so that a machine that gets faster does not look like growth.
-            time.sleep(max(0, started + len(samples) * ROUND_SECONDS - time.monotonic()))
+            # A steady pace with no catching up, so that a machine that gets faster does not look like growth.
+            time.sleep(max(0, due - time.monotonic()))
+            due = time.monotonic() + ROUND_SECONDS
             _round(rig)
             samples.append((sum(megabytes(pid, "VmRSS") for pid in processes), _rows(rig)))
         spared = _OUTLAST_THE_RUN | (set() if is_long else _KEPT_FOR_CLOCK_SKEW)
-        left = _left_over(rig, empty, 2 * life + CLOCK_SKEW + 10, spared)
+        left = _left_over(rig, empty, DRAIN_SECONDS if is_long else 2 * life + 60, spared)
         report.expect(not left, f"rows that never went: {left}")
         report.failures += rig.logged_errors()
     report.figures = {

@@ -195,6 +195,8 @@ def _management_request(operation, s):
         request.query = values(operation.input.model_fields)
     elif operation.input:
         request.document = values(operation.input.model_fields)
+    if operation.input and "client_id" in operation.input.model_fields and operation.path != "/clients":
+        (request.document or request.query)["client_id"] = "cli"
     return request
 
 
