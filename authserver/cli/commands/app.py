@@ -1,15 +1,8 @@
 import click
 
+from authserver.admin import policies
 from authserver.admin.access_descriptions import describe_app
 from authserver.admin.accounts import find_account
-from authserver.admin.policies import (
-    find_app,
-    prepare_for_registered_only,
-    prepare_to_block,
-    set_blocked,
-    set_cap,
-    set_registered_only,
-)
 from authserver.admin.scope_lists import read_scope_list
 from authserver.cli.operator import account_option, with_server
 from authserver.cli.output import cell, json_option, print_table
@@ -37,11 +30,11 @@ def list_(server: Server, account: str | None, as_json: bool) -> None:
 
 def _set_blocked(server: Server, client_id: str, account: str | None, blocked: bool) -> None:
     with server.db.read() as tx:
-        target, client = find_account(tx, account), find_app(tx, client_id)
+        target, client = find_account(tx, account), policies.find_app(tx, client_id)
     if blocked:
-        prepare_to_block(server.db, OPERATOR, target, client)
+        policies.prepare_to_block(server.db, OPERATOR, target, client)
     with server.db.write() as tx:
-        set_blocked(tx, OPERATOR, target, client, blocked)
+        policies.set_blocked(tx, OPERATOR, target, client, blocked)
     click.echo(f"{'Blocked' if blocked else 'Unblocked'} {cell(client.id)} in {target.name}.")
 
 
@@ -70,10 +63,10 @@ def _set_cap(
         catalogue, target, client = (
             server.catalogues.current(tx),
             find_account(tx, account),
-            find_app(tx, client_id),
+            policies.find_app(tx, client_id),
         )
         cap = read_scope_list(catalogue, " ".join(scopes)) if scopes else None
-        set_cap(tx, catalogue, OPERATOR, target, client, read_only, cap)
+        policies.set_cap(tx, catalogue, OPERATOR, target, client, read_only, cap)
     click.echo(f"{'Capped' if read_only or cap else 'Lifted the cap on'} {cell(client.id)} in {target.name}.")
 
 
@@ -110,7 +103,7 @@ def registered_only(server: Server, state: str, account: str | None) -> None:
     with server.db.read() as tx:
         target = find_account(tx, account)
     if state == "on":
-        prepare_for_registered_only(server.db, OPERATOR, target)
+        policies.prepare_for_registered_only(server.db, OPERATOR, target)
     with server.db.write() as tx:
-        set_registered_only(tx, OPERATOR, target, state == "on")
+        policies.set_registered_only(tx, OPERATOR, target, state == "on")
     click.echo(f"{target.name} admits {'only registered' if state == 'on' else 'self-registered'} apps.")
