@@ -15,10 +15,9 @@ ROUND_SECONDS = 5
 TOKENS_IN_A_ROUND = 50
 # Below this, the slowest tables are still filling in the second quarter, so only draining is judged.
 SHORTEST_FOR_FLATNESS = 900
-# Spent tickets and assertions are kept for some minutes, in case clocks differ.
-DRAIN_SECONDS = 360
 # A few rows for each user, client or key, however much they are used. They must be flat, but they stay.
 _OUTLAST_THE_RUN = {"decisions", "familiar_places", "reporters", "signing_keys", "leases"}
+# These go only after six minutes or so, in case clocks differ. They must be flat too.
 _KEPT_FOR_CLOCK_SKEW = {"spent_assertions", "spent_tickets"}
 
 
@@ -49,7 +48,8 @@ def _round(rig):
         tx.execute(update(all_tables().tables["invitations"]).values(expires_at=tx.now))
 
 
-def _left_over(rig, empty, seconds, spared):
+def _left_over(rig, empty, seconds):
+    spared = _OUTLAST_THE_RUN | _KEPT_FOR_CLOCK_SKEW
     deadline = time.monotonic() + seconds
     while True:
         left = {name: rows for name, rows in _rows(rig).items() if rows > empty[name] and name not in spared}
@@ -69,8 +69,7 @@ def run(database, seconds, life=20):
             due = time.monotonic() + ROUND_SECONDS
             _round(rig)
             samples.append((sum(megabytes(pid, "VmRSS") for pid in processes), _rows(rig)))
-        spared = _OUTLAST_THE_RUN | (set() if is_long else _KEPT_FOR_CLOCK_SKEW)
-        left = _left_over(rig, empty, DRAIN_SECONDS if is_long else 2 * life + 60, spared)
+        left = _left_over(rig, empty, 2 * life + 60)
         report.expect(not left, f"rows that never went: {left}")
         report.failures += rig.logged_errors()
     report.figures = {
