@@ -7,45 +7,40 @@ over as if it were whole. So a job looks for reads that take long, and hangs up 
 import logging
 import os
 import socket
-import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from authserver.errors import RateLimited, UserError
+from authserver.errors import UserError
 from authserver.serving.proxies import Proxies
 from authserver.settings.operations import Operations
 
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LOOKS = 0.25
-# When this many threads have each waited this long, their senders get no more time.
-CROWD = 8
-CROWDED_SECONDS = 1
-SHUT_OUT_SECONDS = 10
+# When this many threads have each waited this long, the worker is about to have none left.
+CROWD = 12
+CROWDED_SECONDS = 2
 
 
 class _Body:
-    __slots__ = ("_bodies", "_declared", "_read", "_source", "cut", "peer")
+    __slots__ = ("_declared", "_read", "_source", "awaited", "cut", "peer", "waited")
 
-    def __init__(self, bodies: "Bodies", environ: WSGIEnvironment) -> None:
-        self._bodies = bodies
+    def __init__(self, environ: WSGIEnvironment) -> None:
         self._source = environ["wsgi.input"]
         self._declared = environ.get("CONTENT_LENGTH")
         self._read = 0
         self.peer: str = environ["REMOTE_ADDR"]
-        self.cut = False
+        self.awaited = self.cut = False
+        self.waited = 0.0
 
     def read(self, size: int) -> bytes:
-        bodies = self._bodies
-        if size and bodies.shut_out and self.peer in bodies.shut_out:
-            raise RateLimited(SHUT_OUT_SECONDS)
-        bodies.waiting.add(self)
+        self.awaited = True
         try:
             data: bytes = self._source.read(size)
         finally:
-            bodies.waiting.discard(self)
+            self.awaited = False
         self._read += len(data)
         # What is missing could have been the `scope` that narrows the request.
         if len(data) < size and (self.cut or self._read < int(self._declared or 0)):
@@ -58,38 +53,41 @@ class Bodies:
         self._timeout = operations.body_timeout
         self._proxies = Proxies(operations.trusted_proxies)
         self._port = port
-        self._waited: dict[_Body, float] = {}
-        self.waiting: set[_Body] = set()
-        self.shut_out: dict[str, float] = {}
+        self._in_progress: set[_Body] = set()
 
     def watching(self, app: WSGIApplication) -> WSGIApplication:
+        in_progress = self._in_progress
+
         def watched(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-            environ["wsgi.input"] = _Body(self, environ)
-            return app(environ, start_response)
+            environ["wsgi.input"] = body = _Body(environ)
+            in_progress.add(body)
+            try:
+                return app(environ, start_response)
+            finally:
+                in_progress.discard(body)
 
         return watched
 
     def look(self) -> None:
         """A job. A trusted proxy is left alone, because its connections carry everyone's requests."""
-        now = time.monotonic()
-        self.shut_out = {peer: until for peer, until in self.shut_out.items() if until > now}
-        waiting = [body for body in self.waiting.copy() if not self._proxies.trusts(body.peer)]
-        # Counted in looks, not by the clock, so that a pause of this whole process is nobody's fault.
-        self._waited = waited = {
-            body: self._waited[body] + SECONDS_BETWEEN_LOOKS if body in self._waited else 0
-            for body in waiting
-        }
-        slow = Counter(body.peer for body in waiting if waited[body] >= CROWDED_SECONDS)
-        if slow.total() >= CROWD:
-            peers = set(slow)
-            self.shut_out |= {peer: now + SHUT_OUT_SECONDS for peer, count in slow.items() if count > 1}
-        else:
-            peers = {body.peer for body in waiting if waited[body] >= self._timeout}
-        if peers:
+        bodies = [body for body in self._in_progress.copy() if not self._proxies.trusts(body.peer)]
+        for body in bodies:
+            # Counted in looks, not by the clock, so that a pause of this whole process is nobody's fault.
+            body.waited = body.waited + SECONDS_BETWEEN_LOOKS if body.awaited else 0
+        if peers := self._to_hang_up_on(bodies):
             log.warning("hung up on stalled request bodies", extra={"fields": {"ips": sorted(peers)}})
-            for body in waiting:
+            for body in bodies:
                 body.cut |= body.peer in peers
             _hang_up(self._port, peers)
+
+    def _to_hang_up_on(self, bodies: list[_Body]) -> set[str]:
+        slow = Counter(body.peer for body in bodies if body.waited > CROWDED_SECONDS)
+        if slow.total() >= CROWD:
+            most = max(slow.values())
+            return {peer for peer, count in slow.items() if count == most}
+        # Many people can share an address, so this waits until none of them has a request to lose.
+        being_served = {body.peer for body in bodies if body.waited <= self._timeout}
+        return {body.peer for body in bodies} - being_served
 
 
 def _hang_up(port: int, peers: set[str]) -> None:
