@@ -74,3 +74,11 @@ def test_a_move_to_postgresql_keeps_every_login(make_site, postgres):
     assert_intact(site, held)
     site.apply_catalogue(CATALOGUE + "\n[roles.extra]\nallow = []\n")
     site.set_role("zoë", "extra")
+
+
+def test_a_forced_backup_does_not_replace_the_key(make_site):
+    site = make_site()
+    key = site.directory / "authserver.key"
+    before = key.read_bytes()
+    assert "own files" in site.run("backup", "--force", str(key)).output
+    assert key.read_bytes() == before
