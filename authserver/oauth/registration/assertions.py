@@ -18,11 +18,15 @@ from authserver.oauth.registration.renewal import keep_fresh
 from authserver.secret import digest
 from authserver.server import Server
 from authserver.settings.lifetimes import HOUR
+from authserver.settings.limits import Rate
 from authserver.store import client_keys, counters
 from authserver.store.clients import Client
+from authserver.store.strangers import is_stranger
 
 MAX_LIFETIME = HOUR
 LEEWAY = 60
+# Each assertion leaves a row. Clients that someone authorized are not counted, so no flood can bar them.
+FROM_STRANGERS = Rate(count=600, seconds=60)
 _AUDIENCE_PATHS = ("", "/", "/oauth2/token", "/oauth2/revoke")
 # joserfc raises these too, for a header whose JSON has an unexpected shape.
 _MALFORMED = (JoseError, ValueError, TypeError, KeyError)
@@ -104,6 +108,8 @@ class _Verifier(JWTBearerClientAssertion[Any]):
         keep_until = int(claims["exp"]) + 2 * self.leeway
         with server.db.write() as tx:
             counters.spend_in(tx, server.quota(rate, "assertion", counters.network_of(self.call.ip)))
+            if is_stranger(tx, claims["sub"]):
+                counters.spend_in(tx, server.quota(FROM_STRANGERS, "strangers' assertions"))
             return client_keys.spend_assertion(tx, digest(f"{claims['sub']} {jti}"), keep_until)
 
 
