@@ -62,6 +62,8 @@ def run(database, seconds, life=20):
     report, samples, is_long = Report(), [], seconds >= SHORTEST_FOR_FLATNESS
     with running(database, **_settings(life)) as rig:
         empty, started, processes = _rows(rig), time.monotonic(), family(rig.process.pid)
+        # The count of new counters is itself a row, with a window of a minute.
+        empty["counters"] += 1
         due = started
         while not samples or time.monotonic() < started + seconds:
             # A steady pace with no catching up, so that a machine that gets faster does not look like growth.
