@@ -43,7 +43,7 @@ class Jobs:
 
 def start_jobs(server: Server) -> Jobs:
     jobs = Jobs()
-    jobs.every(5, "last use", server.last_use.flush, at_exit=True)
+    jobs.every(3, "last use", server.last_use.flush, at_exit=True)
     jobs.every(60, "reads", lambda: log_reads(server), at_exit=True)
     # This only looks whether a pass is due. The lease holds the schedule.
     look = min(5, server.settings.operations.cleanup_interval)

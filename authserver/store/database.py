@@ -17,6 +17,8 @@ from authserver.store.engines import LOCK_WAIT_SECONDS, make_engine
 
 log = logging.getLogger(__name__)
 
+_BUSY = "The database is busy. Try again in a moment."
+
 
 class Tx:
     """One connection, lent to one thread by `Database.read` or `Database.write`.
@@ -87,10 +89,20 @@ class Database:
         self._idle: list[Tx] = []
         # SQLite's own wait for its write lock sleeps in growing steps, so writers queue here first.
         self._sqlite_writer = threading.Lock()
+        self._sqlite_lookups: list[Tx] = []
+        self._sqlite_looker = threading.Lock()
 
     def read(self) -> "_Lease":
         """Each statement sees all that was committed before it."""
-        return _Lease(self)
+        return _Lease(self, self._idle)
+
+    def look_up(self) -> "_Lease":
+        """A `read` for a few indexed rows, and nothing slow.
+
+        On SQLite these take turns on one connection, so that one page cache serves them all. It is no cache
+        of live state: SQLite empties it whenever anything has been written.
+        """
+        return _Turn(self, self._sqlite_lookups) if self.is_sqlite else _Lease(self, self._idle)
 
     @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[Tx]:
@@ -104,9 +116,10 @@ class Database:
 
     def close(self) -> None:
         """Close the idle connections. The database opens new ones when it is next used."""
-        with suppress(IndexError):
-            while True:
-                self._discard(self._idle.pop())
+        for pool in (self._idle, self._sqlite_lookups):
+            with suppress(IndexError):
+                while True:
+                    self._discard(pool.pop())
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
@@ -114,24 +127,23 @@ class Database:
             yield
             return
         if not self._sqlite_writer.acquire(timeout=LOCK_WAIT_SECONDS):
-            raise Unavailable("The database is busy. Try again in a moment.")
+            raise Unavailable(_BUSY)
         try:
             yield
         finally:
             self._sqlite_writer.release()
 
-    def _take(self) -> Tx:
+    def _connect(self, pool: list[Tx]) -> Tx:
         try:
-            tx = self._idle.pop()
-        except IndexError:
-            try:
-                tx = Tx(self.engine.connect())
-            except (DBAPIError, self._dbapi.Error) as error:
-                raise self._fault(error) from error
-        tx.now = self.clock()
+            tx = Tx(self.engine.connect())
+            if self.is_sqlite:
+                kilobytes = 4096 if pool is self._sqlite_lookups else 256
+                tx.cursor.execute(f"PRAGMA cache_size = -{kilobytes}")
+        except (DBAPIError, self._dbapi.Error) as error:
+            raise self._fault(error) from error
         return tx
 
-    def _give_back(self, tx: Tx, error: BaseException | None) -> None:
+    def _give_back(self, tx: Tx, pool: list[Tx], error: BaseException | None) -> None:
         cause = error.orig if isinstance(error, DBAPIError) else error
         clash = isinstance(cause, self._dbapi.IntegrityError)
         if isinstance(cause, self._dbapi.Error) and not clash:
@@ -143,7 +155,7 @@ class Database:
             if tx.in_transaction:
                 tx.in_transaction = False
                 tx.driver.rollback()
-            self._idle.append(tx)
+            pool.append(tx)
         except self._dbapi.Error:
             self._discard(tx)
         if clash:
@@ -171,14 +183,41 @@ class DatabaseFault(Unavailable):
 class _Lease:
     """A class, because a generator-based context manager would be a few percent of an introspection."""
 
-    __slots__ = ("_database", "_tx")
+    __slots__ = ("_database", "_pool", "_tx")
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, pool: list[Tx]) -> None:
         self._database = database
+        self._pool = pool
 
     def __enter__(self) -> Tx:
-        self._tx = self._database._take()
-        return self._tx
+        try:
+            self._tx = tx = self._pool.pop()
+        except IndexError:
+            self._tx = tx = self._database._connect(self._pool)
+        tx.now = self._database.clock()
+        return tx
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        self._database._give_back(self._tx, error)
+        if error is None and not self._tx.in_transaction:
+            self._pool.append(self._tx)
+        else:
+            self._database._give_back(self._tx, self._pool, error)
+
+
+class _Turn(_Lease):
+    __slots__ = ()
+
+    def __enter__(self) -> Tx:
+        if not self._database._sqlite_looker.acquire(True, LOCK_WAIT_SECONDS):
+            raise Unavailable(_BUSY)
+        try:
+            return _Lease.__enter__(self)
+        except BaseException:
+            self._database._sqlite_looker.release()
+            raise
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            _Lease.__exit__(self, kind, error, traceback)
+        finally:
+            self._database._sqlite_looker.release()

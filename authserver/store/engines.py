@@ -39,8 +39,7 @@ def make_engine(url: URL) -> Engine:
     if url.drivername == "sqlite":
         arguments = {"timeout": LOCK_WAIT_SECONDS, "check_same_thread": False, "cached_statements": 256}
         engine = create_engine(url, connect_args=arguments, **options)
-        # Each thread's connection has a page cache of its own, and any write empties them all.
-        setup = ["PRAGMA foreign_keys = ON", "PRAGMA synchronous = FULL", "PRAGMA cache_size = -512"]
+        setup = ["PRAGMA foreign_keys = ON", "PRAGMA synchronous = FULL"]
     else:
         engine = create_engine(url, **options)
         setup = [f"SET lock_timeout = '{LOCK_WAIT_SECONDS}s'"]

@@ -20,7 +20,11 @@ def _record(insert: Upsert, each: Function[Any]) -> Statement:
     ids = select(each.table_valued("value").c.value, bindparam("now", type_=BigInteger)).where(true())
     insert = insert.from_select(["connection_id", "at"], ids)
     return Statement(
-        insert.on_conflict_do_update(index_elements=["connection_id"], set_={"at": insert.excluded.at})
+        insert.on_conflict_do_update(
+            index_elements=["connection_id"],
+            set_={"at": insert.excluded.at},
+            where=last_uses.c.at <= insert.excluded.at - _RESOLUTION_SECONDS,
+        )
     )
 
 
@@ -35,8 +39,6 @@ class LastUse:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._noted: set[str] = set()
-        self._written: set[str] = set()
-        self._written_since = 0
 
     def note(self, connection_id: str) -> None:
         self._noted.add(connection_id)
@@ -44,11 +46,8 @@ class LastUse:
     def flush(self) -> None:
         noted, self._noted = self._noted, set()
         now = self._database.clock()
-        if now - self._written_since >= _RESOLUTION_SECONDS:
-            self._written, self._written_since = set(), now
         # Sorted, so that two nodes take their row locks in the same order.
-        waiting = iter(sorted(noted - self._written))
+        waiting = iter(sorted(noted))
         while batch := list(islice(waiting, _BATCH)):
             with self._database.write(durable=False) as tx:
                 tx.queue(_RECORD[tx.dialect.name], {"ids": json.dumps(batch), "now": now})
-            self._written.update(batch)

@@ -21,7 +21,7 @@ _INACTIVE = Reply(b'{"active": false}')
 def introspect(call: Call) -> Reply:
     server, params = call.server, call.form()
     presented = client_auth.presented_by(call, params)
-    with server.db.read() as tx:
+    with server.db.look_up() as tx:
         caller, token = live_tokens.find_with_caller(tx, presented.client_id, digest(params.get("token", "")))
         if caller is None:
             raise client_auth.refused()
