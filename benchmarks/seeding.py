@@ -46,7 +46,7 @@ def _logins(
     everything, audience, draw = frozenset(names), frozenset({API}), random.Random(1)
     template = Connection(
         audience, Permissions.of(everything), everything, "", "", "cli", account_id, "device",
-        now, now, now + 90 * DAY, now + 30 * DAY - 1, None, now, "pwd", "203.0.113.7", "benchmark",
+        now, now, now + 90 * DAY, now + 30 * DAY, None, now, "pwd", "203.0.113.7", "benchmark",
     )  # fmt: skip
     for number in range(count):
         rows: Rows = {}
@@ -65,7 +65,11 @@ def _logins(
         held = template.permissions
         if trimmed:
             held = Permissions.of(everything - set(draw.sample(names[2:], 5)), declined=everything)
-        connection = replace(template, id=new_id("con"), user_id=user_id, permissions=held)
+        # As with a refresh every 15 minutes, one in four is due to have its idle limit moved.
+        live_until = template.live_until - (number % 4 + 1) * 900 - 1
+        connection = replace(
+            template, live_until=live_until, id=new_id("con"), user_id=user_id, permissions=held
+        )
         chain = Chain(new_id("chn"), connection.id, audience, held, everything, now, "pwd")
         access, refresh = new_secret(Prefix.ACCESS_TOKEN), new_secret(Prefix.REFRESH_TOKEN)
         rows["connections"], rows["chains"] = connection_values(connection), chain_values(chain)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from authlib.oauth2.rfc6749 import InvalidRequestError, InvalidScopeError
@@ -12,7 +13,7 @@ from authserver.oauth.openid.hint import hinted_subject
 from authserver.oauth.params import Params
 from authserver.permissions.catalogue import Catalogue, Resource, scopes_of
 from authserver.permissions.catalogue_file import OPENID, OPENID_SCOPES, USERINFO
-from authserver.permissions.effective import client_ceiling, default_scopes, open_resources
+from authserver.permissions.effective import ClientScopes, client_ceiling, default_scopes, open_resources
 from authserver.permissions.levels import OFFLINE_ACCESS, Scopes
 from authserver.secret import Prefix, new_id
 from authserver.store import counters
@@ -36,13 +37,20 @@ class Asked(NamedTuple):
 
 
 def understand(catalogue: Catalogue, client: Client, requested: Scopes, named: frozenset[str]) -> Asked:
-    scopes = requested & client_ceiling(catalogue, client.scopes)
-    if client.service_user_id:
+    return _understood(catalogue, client.scopes, client.service_user_id is not None, requested, named)
+
+
+@lru_cache(maxsize=16)
+def _understood(
+    catalogue: Catalogue, client: ClientScopes, service: bool, requested: Scopes, named: frozenset[str]
+) -> Asked:
+    scopes = requested & client_ceiling(catalogue, client)
+    if service:
         # `*` matches these too, but a service is nobody whom they could describe.
         scopes -= OPENID_SCOPES
     resources = tuple(
         resource
-        for resource in open_resources(catalogue, client.scopes)
+        for resource in open_resources(catalogue, client)
         if resource.uri in named
         or (not named and not resource.scopes.isdisjoint(scopes))
         or (resource.name == USERINFO and OPENID in scopes)

@@ -98,8 +98,7 @@ def authenticate(call: Call, params: Params) -> Client:
 
 
 def _stored(server: Server, client_id: str) -> Client | None:
-    with server.db.read() as tx:
-        return clients.get(tx, client_id)
+    return clients.get(server.db.lookups, client_id)
 
 
 def auth_metadata() -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """Makes access tokens, and says what was granted."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from authlib.oauth2.rfc6749 import InvalidScopeError
@@ -43,8 +44,8 @@ def issue(
     tx, catalogue = request.tx, source.catalogue
     named = resource_uris(catalogue, request.params.resources, source.audience, "was not consented to")
     audience = named or source.audience
-    held = source.standing.effective(
-        catalogue, source.permissions, source.granted, catalogue.resources_at(audience)
+    held, said = _held(
+        catalogue, source.standing, source.permissions, source.granted, audience, source.requested
     )
     if not held.usable:
         # Not invalid_grant: the login is still good, and works again if the role is raised.
@@ -56,13 +57,25 @@ def issue(
     access_tokens.add(
         tx, AccessToken(digest(token), source.connection_id, held, audience, tx.now, expires_at, task, parent)
     )
-    response = {
+    return {
         "access_token": token,
         "token_type": "Bearer",
         "expires_in": expires_at - tx.now,
-        "scope": join_scopes(reported_scope(catalogue, held.allowed, source.requested)),
+        **said,
         "grant_id": source.connection_id,
     }
-    if ask := held.ask:
-        response["ask_scope"] = join_scopes(ask)
-    return response
+
+
+@lru_cache(maxsize=64)
+def _held(
+    catalogue: Catalogue,
+    standing: Standing,
+    wanted: Permissions,
+    granted: Permissions,
+    audience: frozenset[str],
+    requested: Scopes,
+) -> tuple[Permissions, dict[str, str]]:
+    """What a new token gets, and how its response says so. Pure, so the memo holds nothing live."""
+    held = standing.effective(catalogue, wanted, granted, catalogue.resources_at(audience))
+    said = {"scope": join_scopes(reported_scope(catalogue, held.allowed, requested))}
+    return held, said | {"ask_scope": join_scopes(held.ask)} if held.ask else said

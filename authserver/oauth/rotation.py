@@ -63,7 +63,8 @@ def rotate(request: Request, token: str, found: RefreshToken) -> str:
     """
     server, tx, chain_id = request.server, request.tx, found.chain.id
     until = live_until(server, found.connection, tx.now)
-    if until != found.connection.live_until:
+    # Rewriting the connection is the dearest part of a refresh, so 30 idle days are kept to the hour.
+    if not 0 <= until - found.connection.live_until < server.settings.lifetimes.connection_idle // 720 + 1:
         connections.keep_alive(tx, found.connection.id, until)
     if found.used_at is None:
         refresh_tokens.spend(tx, found.digest)

@@ -5,7 +5,7 @@ from sqlalchemy import func, insert, select
 from authserver.errors import Unavailable
 from authserver.permissions.catalogue import Catalogue
 from authserver.permissions.catalogue_file import CatalogueFile
-from authserver.store.database import Tx
+from authserver.store.database import Database, Tx
 from authserver.store.statement import Statement
 from authserver.store.tables.apps import catalogues
 
@@ -33,6 +33,14 @@ class Catalogues:
 
     def current(self, tx: Tx) -> Catalogue:
         return self.version(tx, current_version(tx))
+
+    def look_up(self, database: Database, version: int | None) -> Catalogue:
+        """`version`, for a caller that has no transaction."""
+        kept = self._kept
+        if kept is not None and kept.version == version:
+            return kept
+        with database.read() as tx:
+            return self.version(tx, version)
 
     def version(self, tx: Tx, version: int | None) -> Catalogue:
         kept = self._kept

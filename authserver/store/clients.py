@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 
 from authserver.permissions.effective import ClientScopes
 from authserver.permissions.levels import join_scopes
-from authserver.store.database import Tx
+from authserver.store.database import Reader, Tx
 from authserver.store.encoding import load_set
 from authserver.store.statement import Statement
 from authserver.store.tables.apps import clients
@@ -118,7 +118,7 @@ def _values(client: Client) -> dict[str, Any]:
     }
 
 
-def get(tx: Tx, client_id: str) -> Client | None:
+def get(tx: Reader, client_id: str) -> Client | None:
     row = tx.fetch(_GET, {"id": client_id})
     return client_from(row) if row else None
 

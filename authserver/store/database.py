@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import URL, Connection, CursorResult, Executable, Row
@@ -11,9 +12,11 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from authserver.clock import Clock
 from authserver.errors import Conflict, Unavailable
-from authserver.store.drivers import Driver
+from authserver.store.batching import Batcher
+from authserver.store.drivers import Call, Driver, Values
 from authserver.store.drivers.sqlite import SqliteDriver
 from authserver.store.engines import LOCK_WAIT_SECONDS, make_engine
+from authserver.store.statement import Statement
 
 log = logging.getLogger(__name__)
 
@@ -89,20 +92,13 @@ class Database:
         self._idle: list[Tx] = []
         # SQLite's own wait for its write lock sleeps in growing steps, so writers queue here first.
         self._sqlite_writer = threading.Lock()
-        self._sqlite_lookups: list[Tx] = []
-        self._sqlite_looker = threading.Lock()
+        self._for_lookups: list[Tx] = []
+        self.lookups = _Lookups(self)
+        self._commits = Batcher(self._commit_together)
 
     def read(self) -> "_Lease":
         """Each statement sees all that was committed before it."""
         return _Lease(self, self._idle)
-
-    def look_up(self) -> "_Lease":
-        """A `read` for a few indexed rows, and nothing slow.
-
-        On SQLite these take turns on one connection, so that one page cache serves them all. It is no cache
-        of live state: SQLite empties it whenever anything has been written.
-        """
-        return _Turn(self, self._sqlite_lookups) if self.is_sqlite else _Lease(self, self._idle)
 
     @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[Tx]:
@@ -112,11 +108,30 @@ class Database:
             tx.in_transaction = True
             tx.now = self.clock()
             yield tx
+            writes = tx.driver.take_unsent()
+            if writes is None:
+                tx.commit()
+            tx.in_transaction = False
+        if writes:
+            try:
+                self._commits.submit(writes)
+            except Conflict:
+                # It may have been a neighbour's.
+                self._commit_together([writes])
+
+    def _commit_together(self, transactions: list[list[Call]]) -> list[None]:
+        """Transactions that only queued writes share one commit, and one wait for the disk."""
+        with self.read() as tx:
+            tx.driver.begin(durable=True)
+            tx.in_transaction = True
+            for call in chain.from_iterable(transactions):
+                tx.queue(*call)
             tx.commit()
+        return [None] * len(transactions)
 
     def close(self) -> None:
         """Close the idle connections. The database opens new ones when it is next used."""
-        for pool in (self._idle, self._sqlite_lookups):
+        for pool in (self._idle, self._for_lookups):
             with suppress(IndexError):
                 while True:
                     self._discard(pool.pop())
@@ -137,7 +152,7 @@ class Database:
         try:
             tx = Tx(self.engine.connect())
             if self.is_sqlite:
-                kilobytes = 4096 if pool is self._sqlite_lookups else 256
+                kilobytes = 4096 if pool is self._for_lookups else 256
                 tx.cursor.execute(f"PRAGMA cache_size = -{kilobytes}")
         except (DBAPIError, self._dbapi.Error) as error:
             raise self._fault(error) from error
@@ -204,20 +219,35 @@ class _Lease:
             self._database._give_back(self._tx, self._pool, error)
 
 
-class _Turn(_Lease):
-    __slots__ = ()
+class _Lookups:
+    """Single-row reads outside any transaction, on connections that are kept for them.
 
-    def __enter__(self) -> Tx:
-        if not self._database._sqlite_looker.acquire(True, LOCK_WAIT_SECONDS):
-            raise Unavailable(_BUSY)
-        try:
-            return _Lease.__enter__(self)
-        except BaseException:
-            self._database._sqlite_looker.release()
-            raise
+    On SQLite they take turns, so that one page cache serves them all. It is no cache of live state: SQLite
+    empties it whenever anything is written. On PostgreSQL, reads that arrive together travel together.
+    """
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        try:
-            _Lease.__exit__(self, kind, error, traceback)
-        finally:
-            self._database._sqlite_looker.release()
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._turn = threading.Lock()
+        self._batcher = None if database.is_sqlite else Batcher(self._fetch_each)
+
+    @property
+    def now(self) -> int:
+        return self._database.clock()
+
+    def fetch(self, statement: Statement, values: Values) -> tuple[Any, ...] | None:
+        if self._batcher:
+            return self._batcher.submit((statement, values))
+        with self._turn, _Lease(self._database, self._database._for_lookups) as tx:
+            return tx.fetch(statement, values)
+
+    def _fetch_each(self, calls: list[Call]) -> list[tuple[Any, ...] | None]:
+        # Requests from one client ask for the same row.
+        keys = [(statement, *values.values()) for statement, values in calls]
+        distinct = dict(zip(keys, calls, strict=True))
+        with _Lease(self._database, self._database._for_lookups) as tx:
+            rows = dict(zip(distinct, tx.driver.fetch_each(list(distinct.values())), strict=True))
+        return [rows[key] for key in keys]
+
+
+Reader = Tx | _Lookups

@@ -12,7 +12,7 @@ from authserver.permissions.levels import Permissions
 from authserver.store.access_tokens import Task, load_task
 from authserver.store.catalogues import CURRENT_VERSION
 from authserver.store.clients import Credentials
-from authserver.store.database import Tx
+from authserver.store.database import Reader, Tx
 from authserver.store.encoding import load_permissions, load_set
 from authserver.store.packing import SEPARATOR, Packed
 from authserver.store.standing import (
@@ -120,7 +120,7 @@ def find(tx: Tx, digest: bytes) -> LiveToken | None:
     return _live_from(*row) if row else None
 
 
-def find_with_caller(tx: Tx, caller_id: str, digest: bytes) -> tuple[Caller | None, LiveToken | None]:
+def find_with_caller(tx: Reader, caller_id: str, digest: bytes) -> tuple[Caller | None, LiveToken | None]:
     """Everything that an introspection needs: one query for an active token, two otherwise."""
     if row := tx.fetch(_LIVE_AND_CALLER, {"caller": caller_id, "digest": digest, "now": tx.now}):
         return _caller_from(*row[5:]), _live_from(*row[:5])

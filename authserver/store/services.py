@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, select
 from authserver.permissions.levels import Permissions
 from authserver.store.catalogues import CURRENT_VERSION
 from authserver.store.clients import Client, client_from
-from authserver.store.database import Tx
+from authserver.store.database import Reader
 from authserver.store.encoding import load_permissions, load_set
 from authserver.store.standing import (
     IN_GOOD_STANDING,
@@ -54,7 +54,7 @@ _FIND = Statement(
 )
 
 
-def find(tx: Tx, client_id: str) -> tuple[Client, ServiceConnection] | None:
+def find(tx: Reader, client_id: str) -> tuple[Client, ServiceConnection] | None:
     """A service and its newest connection, if that is live.
 
     One snapshot, so a secret that was replaced a moment ago cannot meet its successor's connection.

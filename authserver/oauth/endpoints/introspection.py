@@ -21,12 +21,12 @@ _INACTIVE = Reply(b'{"active": false}')
 def introspect(call: Call) -> Reply:
     server, params = call.server, call.form()
     presented = client_auth.presented_by(call, params)
-    with server.db.look_up() as tx:
-        caller, token = live_tokens.find_with_caller(tx, presented.client_id, digest(params.get("token", "")))
-        if caller is None:
-            raise client_auth.refused()
-        client_auth.verify(presented, caller.credentials, tx.now)
-        catalogue = server.catalogues.version(tx, caller.catalogue_version)
+    sent = digest(params.get("token", ""))
+    caller, token = live_tokens.find_with_caller(server.db.lookups, presented.client_id, sent)
+    if caller is None:
+        raise client_auth.refused()
+    client_auth.verify(presented, caller.credentials, server.clock())
+    catalogue = server.catalogues.look_up(server.db, caller.catalogue_version)
     require_resource_server(caller.credentials, caller.introspects)
     own = _own_uris(catalogue, caller.introspects, params.resources)
     if token is None:

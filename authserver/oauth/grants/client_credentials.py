@@ -30,13 +30,12 @@ class ClientCredentialsGrant(grants.ClientCredentialsGrant[OAuthClient, Any]):
         """A service that has a connection is found together with it, in one query."""
         request = self.request
         presented = client_auth.presented_by(request.call, request.params)
-        with request.server.db.read() as tx:
-            known = services.find(tx, presented.client_id)
-            if known is not None:
-                client_auth.verify(presented, known[0].credentials, tx.now)
-                self.found = known[1]
-                return OAuthClient(known[0])
-        return super().authenticate_token_endpoint_client()
+        known = services.find(request.server.db.lookups, presented.client_id)
+        if known is None:
+            return super().authenticate_token_endpoint_client()
+        client, self.found = known
+        client_auth.verify(presented, client.credentials, request.server.clock())
+        return OAuthClient(client)
 
     def create_token_response(self) -> JsonResponse:
         request, found = self.request, self.found

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 from authserver.store.statement import Statement
 
 Values = dict[str, Any]
+Call = tuple[Statement, Values]
 
 
 class Driver(Protocol):
@@ -19,6 +20,12 @@ class Driver(Protocol):
 
     def fetch(self, statement: Statement, values: Values) -> tuple[Any, ...] | None:
         """Returns the first row."""
+
+    def fetch_each(self, calls: list[Call]) -> list[tuple[Any, ...] | None]:
+        """The first row of each."""
+
+    def take_unsent(self) -> list[Call] | None:
+        """If nothing of this durable transaction has been sent, its writes, and it is over."""
 
     def queue(self, statement: Statement, values: Values) -> None:
         """A write in a transaction whose result nobody needs. It may wait for the next statement."""

@@ -17,7 +17,7 @@ from psycopg.pq.abc import PGresult
 from sqlalchemy import text
 from sqlalchemy.dialects.postgresql import psycopg as dialects
 
-from authserver.store.drivers import Values
+from authserver.store.drivers import Call, Values
 from authserver.store.engines import LOCK_WAIT_SECONDS
 from authserver.store.statement import Statement
 
@@ -42,7 +42,7 @@ class PostgresDriver:
         self._libpq = connection.pgconn
         self._transformer = Transformer(connection)
         self._names: dict[Statement, bytes] = {}
-        self._waiting: list[tuple[bytes, Sequence[Buffer | None]]] = []
+        self._waiting: list[Call] = []
         self._socket = selectors.DefaultSelector()
         self._socket.register(self._libpq.socket, selectors.EVENT_READ)
 
@@ -66,21 +66,21 @@ class PostgresDriver:
         return self._result_of(statement, values).command_tuples or 0
 
     def fetch(self, statement: Statement, values: Values) -> tuple[Any, ...] | None:
-        result = self._result_of(statement, values)
-        if not result.ntuples:
+        return self._first_row(self._result_of(statement, values))
+
+    def fetch_each(self, calls: list[Call]) -> list[tuple[Any, ...] | None]:
+        self._waiting += calls
+        return [self._first_row(result) for result in self._round_trip()[-len(calls) :]]
+
+    def take_unsent(self) -> list[Call] | None:
+        statements = [statement for statement, _ in self._waiting]
+        if statements[:1] != [_BEGIN] or _DO_NOT_WAIT_FOR_THE_DISK in statements:
             return None
-        self._transformer.set_pgresult(result)
-        return self._transformer.load_row(0, tuple)
+        writes, self._waiting = self._waiting[1:], []
+        return writes
 
     def queue(self, statement: Statement, values: Values) -> None:
-        sql, arguments = statement.bound(_DIALECT, values)
-        if statement not in self._names:
-            name = b"authserver_%d" % len(self._names)
-            self._libpq.send_prepare(name, sql.encode())
-            self._check(self._results(2)[0])
-            self._names[statement] = name
-        dumped = self._transformer.dump_sequence(arguments, [PyFormat.TEXT] * len(arguments))
-        self._waiting.append((self._names[statement], dumped))
+        self._waiting.append((statement, values))
 
     def flush(self) -> None:
         if self._waiting:
@@ -91,11 +91,29 @@ class PostgresDriver:
 
     def _result_of(self, statement: Statement, values: Values) -> PGresult:
         self.queue(statement, values)
-        return self._round_trip()
+        return self._round_trip()[-1]
 
-    def _round_trip(self) -> PGresult:
-        """The result of the last statement. After one fails, PostgreSQL skips the rest."""
-        libpq, waiting, self._waiting = self._libpq, self._waiting, []
+    def _first_row(self, result: PGresult) -> tuple[Any, ...] | None:
+        if not result.ntuples:
+            return None
+        self._transformer.set_pgresult(result)
+        return self._transformer.load_row(0, tuple)
+
+    def _prepared(self, statement: Statement, values: Values) -> tuple[bytes, Sequence[Buffer | None]]:
+        sql, arguments = statement.bound(_DIALECT, values)
+        if statement not in self._names:
+            name = b"authserver_%d" % len(self._names)
+            self._libpq.send_prepare(name, sql.encode())
+            self._check(self._results(2)[0])
+            self._names[statement] = name
+        return self._names[statement], self._transformer.dump_sequence(
+            arguments, [PyFormat.TEXT] * len(arguments)
+        )
+
+    def _round_trip(self) -> list[PGresult]:
+        """A result for each statement. After one fails, PostgreSQL skips the rest."""
+        libpq, calls, self._waiting = self._libpq, self._waiting, []
+        waiting = [self._prepared(*call) for call in calls]
         libpq.enter_pipeline_mode()
         for name, arguments in waiting:
             libpq.send_query_prepared(name, arguments)
@@ -107,7 +125,7 @@ class PostgresDriver:
         libpq.exit_pipeline_mode()
         for result in results:
             self._check(result)
-        return results[-1]
+        return results
 
     def _results(self, count: int) -> list[PGresult]:
         libpq = self._libpq

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy.dialects import sqlite
 
-from authserver.store.drivers import Values
+from authserver.store.drivers import Call, Values
 from authserver.store.statement import Statement
 
 _DIALECT = sqlite.dialect(paramstyle="qmark")
@@ -36,6 +36,12 @@ class SqliteDriver:
         # Read to the end: an unfinished statement would keep its snapshot.
         rows = self._cursor.execute(*statement.bound(_DIALECT, values)).fetchall()
         return rows[0] if rows else None
+
+    def fetch_each(self, calls: list[Call]) -> list[tuple[Any, ...] | None]:
+        return [self.fetch(*call) for call in calls]
+
+    def take_unsent(self) -> None:
+        """Nothing is ever waiting."""
 
     def queue(self, statement: Statement, values: Values) -> None:
         self.run(statement, values)
