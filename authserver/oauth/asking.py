@@ -14,7 +14,7 @@ from authserver.oauth.params import Params
 from authserver.permissions.catalogue import Catalogue, Resource, scopes_of
 from authserver.permissions.catalogue_file import OPENID, OPENID_SCOPES, USERINFO
 from authserver.permissions.effective import ClientScopes, client_ceiling, default_scopes, open_resources
-from authserver.permissions.levels import OFFLINE_ACCESS, Scopes
+from authserver.permissions.levels import OFFLINE_ACCESS, Permissions, Scopes
 from authserver.secret import Prefix, new_id
 from authserver.store import counters
 from authserver.store.clients import Client
@@ -34,6 +34,9 @@ class Asked(NamedTuple):
     scopes: Scopes
     """Those of `requested` that count."""
     resources: tuple[Resource, ...]
+    audience: frozenset[str]
+    everything: Permissions
+    """`scopes` and what they imply, all allowed."""
 
 
 def understand(catalogue: Catalogue, client: Client, requested: Scopes, named: frozenset[str]) -> Asked:
@@ -55,7 +58,11 @@ def _understood(
         or (not named and not resource.scopes.isdisjoint(scopes))
         or (resource.name == USERINFO and OPENID in scopes)
     )
-    return Asked(requested, named, scopes & scopes_of(resources), resources)
+    scopes &= scopes_of(resources)
+    audience = frozenset(resource.uri for resource in resources)
+    return Asked(
+        requested, named, scopes, resources, audience, Permissions.of(catalogue.with_implied(scopes))
+    )
 
 
 def read_asked(catalogue: Catalogue, client: Client, params: Params) -> Asked:

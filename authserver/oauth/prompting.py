@@ -83,7 +83,7 @@ def build_prompt(
 
     added = last.permissions.usable if request.options.include_granted_scopes else frozenset()
     asked = understand(catalogue, client, request.requested | added, request.resources)
-    audience = frozenset(resource.uri for resource in asked.resources)
+    audience = asked.audience
     resources = catalogue.resources_at(audience | extends.audience if extends else audience)
     held = extends.permissions if extends else NOTHING
     # What another connection was allowed is new to this one; what was declined anywhere stays declined.
@@ -113,9 +113,7 @@ def build_prompt(
         lasts=None if extends else last.lasts if last.lasts in durations else durations[-1],
         user_code=sealed and server.keyring.decrypt(sealed),
         requested=request.requested | asked.scopes,
-        wanted=catalogue.with_implied(asked.scopes)
-        & scopes_of(asked.resources)
-        & (offer.required | offer.optional),
+        wanted=asked.everything.allowed & scopes_of(asked.resources) & (offer.required | offer.optional),
         audience=audience,
     )
 

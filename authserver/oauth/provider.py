@@ -49,9 +49,10 @@ class OAuthClient(ClientMixin):
 class Request(OAuth2Request[OAuthClient, Any]):
     """As a context manager it is one transaction, begun at first use and rolled back on any error."""
 
-    def __init__(self, call: Call, params: Params) -> None:
+    def __init__(self, call: Call, params: Params, *, after_a_clash: bool = False) -> None:
         # Authlib uses the URI only to demand https, which the settings have done once for all requests.
         super().__init__("POST", "https://issuer")
+        self.after_a_clash = after_a_clash
         self.call = call
         self.server = call.server
         self.params = params

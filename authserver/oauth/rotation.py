@@ -20,7 +20,7 @@ def live_until(server: Server, connection: Connection, now: int) -> int:
 def start_chain(tx: Tx, chain: Chain) -> str:
     token = new_secret(Prefix.REFRESH_TOKEN)
     refresh_tokens.add_chain(tx, chain)
-    refresh_tokens.add(tx, digest(token), chain.id, 0)
+    refresh_tokens.add_first(tx, digest(token), chain.id)
     return token
 
 
@@ -38,6 +38,15 @@ def present(request: Request, token: str) -> RefreshToken | None:
         )
         return None
     return found if found.standing else None
+
+
+def present_unspent(request: Request, token: str) -> RefreshToken | None:
+    """The usual case, read with no lock so that its writes can share a commit. None means: use `present`."""
+    found = refresh_tokens.peek(request.server.db.lookups, digest(token))
+    usable = (
+        found and found.standing and found.used_at is None and found.connection.client_id == request.app.id
+    )
+    return found if usable else None
 
 
 def source_of(request: Request, token: RefreshToken) -> Source:
@@ -62,15 +71,21 @@ def rotate(request: Request, token: str, found: RefreshToken) -> str:
     can so be given the same head as the first caller, though only digests are stored.
     """
     server, tx, chain_id = request.server, request.tx, found.chain.id
+    if found.used_at is None:
+        head = spell_secret(Prefix.REFRESH_TOKEN, server.keyring.mac(_PURPOSE, chain_id + token))
+        refresh_tokens.follow(tx, found, digest(head))
+    else:
+        head = _head_after(server, tx, token, found)
     until = live_until(server, found.connection, tx.now)
     # Rewriting the connection is the dearest part of a refresh, so 30 idle days are kept to the hour.
-    if not 0 <= until - found.connection.live_until < server.settings.lifetimes.connection_idle // 720 + 1:
+    slack = 0 if until == found.connection.expires_at else server.settings.lifetimes.connection_idle // 720
+    if not 0 <= until - found.connection.live_until <= slack:
         connections.keep_alive(tx, found.connection.id, until)
-    if found.used_at is None:
-        refresh_tokens.spend(tx, found.digest)
-        head = spell_secret(Prefix.REFRESH_TOKEN, server.keyring.mac(_PURPOSE, chain_id + token))
-        refresh_tokens.add(tx, digest(head), chain_id, found.generation + 1)
-        return head
+    return head
+
+
+def _head_after(server: Server, tx: Tx, token: str, found: RefreshToken) -> str:
+    chain_id = found.chain.id
     for stored in refresh_tokens.later_digests(tx, chain_id, found.generation):
         candidates = [
             spell_secret(Prefix.REFRESH_TOKEN, mac) for mac in server.keyring.macs(_PURPOSE, chain_id + token)

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import Any
 
@@ -19,8 +19,6 @@ from authserver.store.engines import LOCK_WAIT_SECONDS, make_engine
 from authserver.store.statement import Statement
 
 log = logging.getLogger(__name__)
-
-_BUSY = "The database is busy. Try again in a moment."
 
 
 class Tx:
@@ -103,7 +101,7 @@ class Database:
     @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[Tx]:
         """One transaction. `durable=False` skips the wait for the disk, for counts that may be lost."""
-        with self._turn_to_write(), self.read() as tx:
+        with self._turn_to_write() if self.is_sqlite else nullcontext(), self.read() as tx:
             tx.driver.begin(durable=durable)
             tx.in_transaction = True
             tx.now = self.clock()
@@ -138,11 +136,8 @@ class Database:
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
-        if not self.is_sqlite:
-            yield
-            return
         if not self._sqlite_writer.acquire(timeout=LOCK_WAIT_SECONDS):
-            raise Unavailable(_BUSY)
+            raise Unavailable("The database is busy. Try again in a moment.")
         try:
             yield
         finally:

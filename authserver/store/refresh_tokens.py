@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, insert, select, update
 from authserver.permissions.levels import Permissions, Scopes, join_scopes
 from authserver.store.catalogues import CURRENT_VERSION
 from authserver.store.connections import CONNECTION_COLUMNS, Connection, connection_from
-from authserver.store.database import Tx
+from authserver.store.database import Reader, Tx
 from authserver.store.encoding import dump_permissions, load_permissions, load_set
 from authserver.store.standing import (
     IN_GOOD_STANDING,
@@ -46,7 +46,7 @@ class RefreshToken:
     catalogue_version: int | None
 
 
-_LOCK = Statement(
+_find = (
     select(
         refresh_tokens.c.generation,
         refresh_tokens.c.used_at,
@@ -62,7 +62,23 @@ _LOCK = Statement(
     )
     .select_from(with_standing(refresh_tokens.join(chains).join(connections)))
     .where(refresh_tokens.c.digest == bindparam("digest"), IN_GOOD_STANDING)
-    .with_for_update(of=(connections, refresh_tokens), key_share=True)
+)
+_PEEK = Statement(_find)
+_LOCK = Statement(_find.with_for_update(of=(connections, refresh_tokens), key_share=True))
+# NULL, which the INSERT refuses, unless all is as it was read. It never waits, so batches cannot deadlock.
+_unchanged_chain = (
+    select(refresh_tokens.c.chain_id)
+    .join(connections, connections.c.id == bindparam("connection"))
+    .where(refresh_tokens.c.digest == bindparam("spent"), refresh_tokens.c.used_at.is_(None))
+    .where(connections.c.ended_at.is_(None), connections.c.expires_at == bindparam("ends"))
+    .where(connections.c.permissions == bindparam("granted"))
+    .with_for_update(key_share=True, skip_locked=True)
+    .scalar_subquery()
+)
+_FOLLOW = Statement(
+    insert(refresh_tokens).values(
+        digest=bindparam("next"), chain_id=_unchanged_chain, generation=bindparam("number")
+    )
 )
 _SPEND = Statement(
     update(refresh_tokens)
@@ -74,7 +90,16 @@ _ADD = Statement(insert(refresh_tokens))
 
 def lock(tx: Tx, digest: bytes) -> RefreshToken | None:
     """A token of a live connection, spent or not, locked together with that connection."""
-    row = tx.fetch(_LOCK, {"digest": digest, "now": tx.now})
+    return _read(tx, _LOCK, digest)
+
+
+def peek(tx: Reader, digest: bytes) -> RefreshToken | None:
+    """The same with no lock. `follow` then finds out whether it still holds."""
+    return _read(tx, _PEEK, digest)
+
+
+def _read(tx: Reader, statement: Statement, digest: bytes) -> RefreshToken | None:
+    row = tx.fetch(statement, {"digest": digest, "now": tx.now})
     if row is None:
         return None
     generation, used_at, chain_id, audience, permissions, requested, auth_time, amr, version, *rest = row
@@ -97,13 +122,20 @@ def connection_id_of(tx: Tx, digest: bytes) -> str | None:
     return tx.execute(query.where(refresh_tokens.c.digest == digest)).scalar()
 
 
-def spend(tx: Tx, digest: bytes) -> None:
-    """For a token that this transaction has locked."""
-    tx.queue(_SPEND, {"spent": digest, "now": tx.now})
+def follow(tx: Tx, token: RefreshToken, successor: bytes) -> None:
+    """Spend a token. The transaction fails with Conflict if it, or its connection, has changed meanwhile."""
+    connection = token.connection
+    seen = {
+        "connection": connection.id,
+        "granted": dump_permissions(connection.permissions),
+        "ends": connection.expires_at,
+    }
+    tx.queue(_FOLLOW, {"spent": token.digest, "next": successor, "number": token.generation + 1, **seen})
+    tx.queue(_SPEND, {"spent": token.digest, "now": tx.now})
 
 
-def add(tx: Tx, digest: bytes, chain_id: str, generation: int) -> None:
-    tx.queue(_ADD, {"digest": digest, "chain_id": chain_id, "generation": generation, "used_at": None})
+def add_first(tx: Tx, digest: bytes, chain_id: str) -> None:
+    tx.queue(_ADD, {"digest": digest, "chain_id": chain_id, "generation": 0, "used_at": None})
 
 
 def later_digests(tx: Tx, chain_id: str, generation: int) -> list[bytes]:

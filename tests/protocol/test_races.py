@@ -113,3 +113,15 @@ def test_no_consent_in_flight_survives_the_end_of_all_a_users_access(site):
     at_once(*(partial(authorize, it) for it in ids[1:]), reset)
     authorize(ids[0])
     assert not any(site.poll(it).is_success for it in waiting)
+
+
+def test_refreshes_that_share_a_commit_each_get_their_own_answer(site):
+    logins = [site.login("kv:read") for _ in range(6)]
+    site.revoke(logins[0]["refresh_token"])
+    replies = at_once(*[lambda login=login: site.refresh(login).json() for login in logins * 3])
+    assert [reply.get("grant_id") for reply in replies] == [None, *(it["grant_id"] for it in logins[1:])] * 3
+    assert len({reply.get("refresh_token") for reply in replies}) == 6
+    answers = at_once(
+        *[lambda reply=reply: site.introspect(reply) for reply in replies if "grant_id" in reply]
+    )
+    assert [it["grant_id"] for it in answers] == [it["grant_id"] for it in logins[1:]] * 3

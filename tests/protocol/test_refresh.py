@@ -1,3 +1,7 @@
+import pytest
+
+from authserver.store import refresh_tokens
+from tests.approvals import steps
 from tests.support.site import scopes
 
 DAY = 86400
@@ -80,3 +84,36 @@ def test_a_role_that_allows_nothing_gives_no_empty_token_and_keeps_the_login(sit
     assert site.refresh(tokens).json()["error"] == "invalid_scope"
     site.set_role("alice", "developer")
     assert scopes(site.refresh(tokens).json()) == {"kv:write"}
+
+
+def test_a_connection_in_use_lasts_to_its_last_second(site):
+    tokens = site.login()
+    for wait in (29 * DAY, 29 * DAY, 2 * DAY - 600, 900, 29 * DAY, DAY - 301):
+        site.clock.advance(wait)
+        tokens = site.refresh(tokens).json()
+    assert tokens["expires_in"] == 1
+
+
+@pytest.mark.parametrize("meanwhile", ["trim", "revoke", "refresh"])
+def test_a_refresh_notices_what_happened_between_its_read_and_its_write(site, monkeypatch, meanwhile):
+    first, peek, others = site.login("kv:write"), refresh_tokens.peek, []
+    happen = {
+        "trim": lambda: steps.trim(site, first, "kv:write"),
+        "revoke": lambda: site.revoke(first["refresh_token"]),
+        "refresh": lambda: site.refresh(first).json(),
+    }
+
+    def peek_and_be_overtaken(*arguments):
+        monkeypatch.undo()
+        found = peek(*arguments)
+        others.append(happen[meanwhile]())
+        return found
+
+    monkeypatch.setattr(refresh_tokens, "peek", peek_and_be_overtaken)
+    reply = site.refresh(first).json()
+    if meanwhile == "trim":
+        assert scopes(reply) == {"kv:read"}
+    elif meanwhile == "revoke":
+        assert reply["error"] == "invalid_grant"
+    else:
+        assert reply["refresh_token"] == others[0]["refresh_token"]

@@ -4,6 +4,7 @@ from typing import Any
 
 from authlib.oauth2 import OAuth2Error
 
+from authserver.errors import Conflict
 from authserver.oauth.grants.authorization_code import AuthorizationCodeGrant, S256Only
 from authserver.oauth.grants.client_credentials import ClientCredentialsGrant
 from authserver.oauth.grants.device_code import DeviceCodeGrant
@@ -28,7 +29,16 @@ _provider.register_grant(TokenExchangeGrant)
 
 
 def token(call: Call) -> Reply:
-    with Request(call, call.form()) as request:
+    params = call.form()
+    try:
+        return _answer(Request(call, params))
+    except Conflict:
+        # A refresh met another use of its connection, and wrote nothing. This time it waits for its turn.
+        return _answer(Request(call, params, after_a_clash=True))
+
+
+def _answer(request: Request) -> Reply:
+    with request:
         if request.params.require("grant_type") not in _GRANT_TYPES:
             raise OAuth2Error(
                 f"grant_type must be one of: {' '.join(_GRANT_TYPES)}", error="unsupported_grant_type"

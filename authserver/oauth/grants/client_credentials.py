@@ -43,8 +43,7 @@ class ClientCredentialsGrant(grants.ClientCredentialsGrant[OAuthClient, Any]):
         catalogues = server.catalogues
         catalogue = catalogues.version(tx, found.catalogue_version) if found else catalogues.current(tx)
         asked = read_asked(catalogue, request.app, request.params)
-        wanted = catalogue.with_implied(asked.scopes)
-        audience = frozenset(it.uri for it in asked.resources)
+        wanted, audience = asked.everything.allowed, asked.audience
         until = tx.now + server.settings.lifetimes.access_token
 
         def serves(it: ServiceConnection) -> bool:
@@ -62,7 +61,7 @@ class ClientCredentialsGrant(grants.ClientCredentialsGrant[OAuthClient, Any]):
             found.id,
             found.permissions,
             found.standing,
-            Permissions.of(wanted),
+            asked.everything,
             audience,
             asked.requested,
             found.live_until,

@@ -31,9 +31,9 @@ class RefreshTokenGrant(grants.RefreshTokenGrant[OAuthClient, Any, Any]):
         # Authlib's version would refuse a scope that the user declined, and clients do send those again.
         if not self.authenticate_token_endpoint_client().check_grant_type(self.GRANT_TYPE):
             raise UnauthorizedClientError("This client is not registered for refresh tokens.")
-        self.request.refresh_token = require_refresh_token(
-            self.request, self.request.params.require("refresh_token")
-        )
+        request, token = self.request, self.request.params.require("refresh_token")
+        found = None if request.after_a_clash else rotation.present_unspent(request, token)
+        request.refresh_token = found or require_refresh_token(request, token)
 
     def create_token_response(self) -> JsonResponse:
         request, found = self.request, self.request.refresh_token
