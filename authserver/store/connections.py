@@ -8,12 +8,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, insert, select, update
 
 from authserver.permissions.levels import Permissions, Scopes, join_scopes
+from authserver.secret import digest
 from authserver.store import approvals, audit, decisions
 from authserver.store.audit import Actor
 from authserver.store.database import Tx
 from authserver.store.encoding import dump_permissions, load_permissions, load_set
 from authserver.store.endings import end_where
 from authserver.store.statement import Statement
+from authserver.store.tables.base import slot_of
 from authserver.store.tables.grants import access_tokens, chains, connections
 
 
@@ -65,6 +67,7 @@ def connection_from(row: Sequence[Any]) -> Connection:
 
 def connection_values(connection: Connection) -> dict[str, Any]:
     return {column.name: getattr(connection, column.name) for column in CONNECTION_COLUMNS} | {
+        "slot": slot_of(digest(connection.id)),
         "audience": join_scopes(connection.audience),
         "permissions": dump_permissions(connection.permissions),
         "requested": join_scopes(connection.requested),
@@ -102,7 +105,7 @@ def add(tx: Tx, connection: Connection) -> None:
 def save(tx: Tx, connection: Connection) -> None:
     """For a connection that this transaction has locked."""
     values = connection_values(connection)
-    for fixed in ("id", "user_id", "client_id", "account_id"):
+    for fixed in ("slot", "id", "user_id", "client_id", "account_id"):
         del values[fixed]
     tx.execute(update(connections).where(connections.c.id == connection.id).values(values))
 

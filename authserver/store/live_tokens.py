@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select, true
+from sqlalchemy import Text, bindparam, literal_column, select, true
 
 from authserver.permissions.catalogue import Catalogue, Resource
 from authserver.permissions.levels import Permissions
@@ -24,6 +24,7 @@ from authserver.store.standing import (
 )
 from authserver.store.statement import Statement
 from authserver.store.tables.apps import clients
+from authserver.store.tables.base import slot_of
 from authserver.store.tables.grants import access_tokens, connections
 from authserver.store.tables.people import accounts, users
 
@@ -81,8 +82,10 @@ _caller_columns = (_caller.c.secret_digest, _caller.c.old_secret_digest, _CALLER
 _is_caller = (_caller.c.id == bindparam("caller")) & _caller.c.disabled_at.is_(None)
 _live = (
     select(_token.permissions, _connection.permissions, _TERMS.column, _token.task, _FACTS.column)
-    .select_from(with_standing(access_tokens.join(connections)))
-    .where(_token.digest == bindparam("digest"), _token.revoked_at.is_(None))
+    .select_from(with_standing(access_tokens.join(connections, _connection.slot == _token.connection_slot)))
+    # A slot only says where to look. The whole digest and the whole id decide.
+    .where(_token.slot == bindparam("slot"), _token.digest == bindparam("digest"))
+    .where(_connection.id + literal_column("''", Text) == _token.connection_id, _token.revoked_at.is_(None))
     .where(_token.expires_at > bindparam("now"), IN_GOOD_STANDING)
 )
 _LIVE = Statement(_live)
@@ -116,13 +119,15 @@ def _live_from(issued: str, granted: str, packed: str, task: str | None, facts: 
 
 
 def find(tx: Tx, digest: bytes) -> LiveToken | None:
-    row = tx.fetch(_LIVE, {"digest": digest, "now": tx.now})
+    row = tx.fetch(_LIVE, {"slot": slot_of(digest), "digest": digest, "now": tx.now})
     return _live_from(*row) if row else None
 
 
 def find_with_caller(tx: Reader, caller_id: str, digest: bytes) -> tuple[Caller | None, LiveToken | None]:
     """Everything that an introspection needs: one query for an active token, two otherwise."""
-    if row := tx.fetch(_LIVE_AND_CALLER, {"caller": caller_id, "digest": digest, "now": tx.now}):
+    if row := tx.fetch(
+        _LIVE_AND_CALLER, {"caller": caller_id, "slot": slot_of(digest), "digest": digest, "now": tx.now}
+    ):
         return _caller_from(*row[5:]), _live_from(*row[:5])
     row = tx.fetch(_CALLER_ALONE, {"caller": caller_id})
     return _caller_from(*row) if row else None, None

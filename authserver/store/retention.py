@@ -105,7 +105,8 @@ def owned_by(rows: Due, keys: Sequence[tuple[Any, ...]]) -> Iterator[Due]:
     """What must go first, in batches of its own: a cascade could delete a million rows in one transaction."""
     if rows.table.name != "connections":
         return
-    ids, chains, tokens = [key[0] for key in keys], _TABLES["chains"], _TABLES["refresh_tokens"]
+    ids = select(rows.table.c.id).where(rows.table.c.slot.in_([key[0] for key in keys]))
+    chains, tokens = _TABLES["chains"], _TABLES["refresh_tokens"]
     yield Due(tokens, tokens.c.chain_id.in_(select(chains.c.id).where(chains.c.connection_id.in_(ids))))
     for name in ("chains", "access_tokens", "approvals", "usage_counts", "usage_totals"):
         yield Due(_TABLES[name], _TABLES[name].c.connection_id.in_(ids))

@@ -400,6 +400,9 @@ def upgrade() -> None:
     op.create_index(op.f("ix_app_policies_client_id"), "app_policies", ["client_id"], unique=False)
     op.create_table(
         "connections",
+        sa.Column(
+            "slot", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False
+        ),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("user_id", sa.Text(), nullable=False),
         sa.Column("client_id", sa.Text(), nullable=False),
@@ -426,7 +429,8 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["user_id"], ["users.id"], name=op.f("fk_connections_user_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_connections")),
+        sa.PrimaryKeyConstraint("slot", name=op.f("pk_connections")),
+        sa.UniqueConstraint("id", name=op.f("uq_connections_id")),
     )
     op.create_index(
         op.f("ix_connections_account_id_created_at_id"),
@@ -554,7 +558,11 @@ def upgrade() -> None:
     op.create_index(op.f("ix_requests_expires_at"), "requests", ["expires_at"], unique=False)
     op.create_table(
         "access_tokens",
+        sa.Column(
+            "slot", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False
+        ),
         sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("connection_slot", sa.BigInteger(), nullable=False),
         sa.Column("connection_id", sa.Text(), nullable=False),
         sa.Column("issued_at", sa.BigInteger(), nullable=False),
         sa.Column("expires_at", sa.BigInteger(), nullable=False),
@@ -569,7 +577,8 @@ def upgrade() -> None:
             name=op.f("fk_access_tokens_connection_id"),
             ondelete="CASCADE",
         ),
-        sa.PrimaryKeyConstraint("digest", name=op.f("pk_access_tokens")),
+        sa.PrimaryKeyConstraint("slot", name=op.f("pk_access_tokens")),
+        sa.UniqueConstraint("digest", name=op.f("uq_access_tokens_digest")),
     )
     op.create_index(
         "ix_access_tokens_by_connection_expires_at",

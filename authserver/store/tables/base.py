@@ -29,3 +29,15 @@ def moment(name: str, *, nullable: bool = False, **options: Any) -> Column[int]:
 def owner(name: str, table: str, *, nullable: bool = False, **options: Any) -> Column[str]:
     """A reference to a row that takes this one with it when it is deleted."""
     return Column(name, Text, ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=nullable, **options)
+
+
+def slot() -> Column[int]:
+    """A primary key that is worked out from the row's real key, by `slot_of`.
+
+    SQLite stores a table in the order of its integer key, so a lookup by slot reads one page and no index.
+    """
+    return Column("slot", Serial, primary_key=True, autoincrement=False)
+
+
+def slot_of(digest: bytes) -> int:
+    return int.from_bytes(digest[:8], signed=True)

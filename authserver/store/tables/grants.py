@@ -2,12 +2,13 @@
 
 from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, column
 
-from authserver.store.tables.base import metadata, moment, owner, text
+from authserver.store.tables.base import metadata, moment, owner, slot, text
 
 connections = Table(
     "connections",
     metadata,
-    text("id", primary_key=True),
+    slot(),
+    text("id", unique=True),
     owner("user_id", "users"),
     owner("client_id", "clients", index=True),
     owner("account_id", "accounts"),
@@ -100,7 +101,9 @@ refresh_tokens = Table(
 access_tokens = Table(
     "access_tokens",
     metadata,
-    Column("digest", LargeBinary, primary_key=True),
+    slot(),
+    Column("digest", LargeBinary, nullable=False, unique=True),
+    Column("connection_slot", BigInteger, nullable=False),
     owner("connection_id", "connections", index=True),
     moment("issued_at"),
     moment("expires_at", index=True),
