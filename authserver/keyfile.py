@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet
 
+from authserver.disk import sync_folder
 from authserver.errors import UserError
 
 _NEXT = "next:"
@@ -61,7 +62,7 @@ def write_key_file(path: Path, keys: Keys) -> None:
                 _keep_readers(path, draft)
                 os.fsync(file.fileno())
             os.replace(draft, path)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
     except OSError as error:
         raise UserError(f"{path}: cannot write the server's key: {error.strerror}.") from None
 
@@ -72,12 +73,3 @@ def _keep_readers(old: Path, new: Path) -> None:
         status = old.stat()
         os.chown(new, status.st_uid, status.st_gid)
         new.chmod(status.st_mode & 0o660)
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -1,6 +1,6 @@
 """How long `authserver token` takes, beside importing the server. The target is under a third.
 
-    python benchmarks/cli_start.py [--runs N]
+    python -m benchmarks.cli_start [--runs N]
 
 Each figure is a whole process, from start to exit, with a fresh token in the credentials file.
 """

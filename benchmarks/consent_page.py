@@ -19,7 +19,7 @@ from tests.support.catalogues import large_catalogue
 from tests.support.pages import Visitor
 from tests.support.site import Site
 
-SIZES = (125, 500, 2000)
+SIZES = (50, 500, 2000)
 FRAME_MS = 1000 / 60
 ACT = """async ([selector, value]) => {
     const target = document.querySelector(selector);

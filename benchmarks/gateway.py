@@ -1,6 +1,6 @@
 """What the gateway costs: added latency, memory while streaming, and matching time as rules grow.
 
-    python benchmarks/gateway.py [--requests N] [--megabytes N]
+    python -m benchmarks.gateway [--requests N] [--megabytes N]
 
 The gateway, the authorization server (SQLite) and the upstream are real processes on loopback, one worker
 each. Every call is introspected and logged. Memory is read from /proc, so it needs Linux.

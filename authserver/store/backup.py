@@ -6,6 +6,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from authserver.disk import sync_folder
 from authserver.errors import UserError
 from authserver.store.database import Database
 from authserver.store.schema import sqlite_file
@@ -31,6 +32,7 @@ def back_up(database: Database, target: Path, *, replace: bool = False) -> None:
             if verdict != "ok":
                 raise UserError(f"{live} is damaged, so no backup was written: {verdict}")
             os.replace(draft, target)
+        sync_folder(target.parent)
     except OSError as error:
         raise UserError(f"{target}: cannot write the backup: {error.strerror}.") from None
     except sqlite3.Error as error:
