@@ -10,8 +10,8 @@ from tests.faults.report import Report
 from tests.faults.rig import family, running
 
 PROMPT_SECONDS = 3
-# Silence looks like a wait for a lock, which may last five seconds. A request can meet two such waits.
-HUNG_SECONDS = 15
+# Silence looks like a wait for a lock, which may last five seconds.
+HUNG_SECONDS = 10
 
 
 @contextmanager

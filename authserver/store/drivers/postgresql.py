@@ -12,7 +12,7 @@ import psycopg
 from psycopg.abc import RV, Buffer, PQGen
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.errors import error_from_result
-from psycopg.pq import ExecStatus, PGconn, Ping
+from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 from sqlalchemy import text
 from sqlalchemy.dialects.postgresql import psycopg as dialects
@@ -155,7 +155,7 @@ def _while_it_answers(connection: psycopg.Connection[Any], steps: PQGen[RV]) -> 
         while True:
             ready = yield wanted
             if not ready and time.monotonic() - heard > _SECONDS_BETWEEN_PINGS:
-                if PGconn.ping(connection.info.dsn.encode()) == Ping.NO_RESPONSE:
+                if not _answers(connection.info):
                     connection.close()
                     raise psycopg.OperationalError("the server has stopped answering")
                 heard = time.monotonic()
@@ -163,3 +163,12 @@ def _while_it_answers(connection: psycopg.Connection[Any], steps: PQGen[RV]) -> 
     except StopIteration as done:
         result: RV = done.value
         return result
+
+
+def _answers(info: psycopg.ConnectionInfo) -> bool:
+    """Not libpq's own ping: psycopg holds the interpreter lock through it, which stops the whole worker."""
+    try:
+        psycopg.connect(info.dsn, password=info.password or None).close()
+    except psycopg.OperationalError as error:
+        return not isinstance(error, psycopg.errors.ConnectionTimeout)
+    return True
