@@ -11,7 +11,8 @@ from tests.faults import flows
 from tests.faults.report import Report
 from tests.faults.rig import family, megabytes, running
 
-ROUND_SECONDS = 5
+# Slow enough to be kept on a busy machine, because a change of pace looks like growth.
+ROUND_SECONDS = 10
 TOKENS_IN_A_ROUND = 50
 # Below this, the slowest tables are still filling in the second quarter, so only draining is judged.
 SHORTEST_FOR_FLATNESS = 900
@@ -88,14 +89,16 @@ def run(database, seconds, life=20):
 def judge(report, samples):
     """The second quarter against the last. Steady growth from nothing would make it 2.3 times as much."""
 
-    def early_and_late(values):
+    def early_and_late(values, skip=1):
         quarter = len(values) // 4
-        return round(mean(values[quarter : 2 * quarter]), 1), round(mean(values[-quarter:]), 1)
+        return round(mean(values[skip * quarter :][:quarter]), 1), round(mean(values[-quarter:]), 1)
 
     early, late = early_and_late([memory for memory, _ in samples])
     report.figures["resident MB, second and last quarter"] = (early, late)
     report.expect(late <= early * 1.05, f"memory grew from {early} to {late} MB")
     report.figures["rows, second and last quarter"] = early_and_late([sum(it.values()) for _, it in samples])
     for table in samples[0][1]:
-        early, late = early_and_late([rows[table] for _, rows in samples])
-        report.expect(late <= early * 1.3 + 10, f"{table} grew from {early} to {late} rows")
+        # Rows that stay six minutes are still gathering in the second quarter, so theirs is the third.
+        skip, growth = (2, 1.1) if table in _KEPT_FOR_CLOCK_SKEW else (1, 1.3)
+        early, late = early_and_late([rows[table] for _, rows in samples], skip)
+        report.expect(late <= early * growth + 10, f"{table} grew from {early} to {late} rows")
