@@ -3,6 +3,7 @@
 import random
 import re
 import socket
+import time
 from collections import Counter
 from contextlib import closing
 from http.client import HTTPException, HTTPResponse
@@ -67,7 +68,9 @@ def problem_with(request, answer):
     if request.invalid:
         # A cookie that only names a browser, or a sign-in that is yet to be finished, lets nobody in.
         shown = re.sub(rb"(?i)set-cookie: [\w-]*(browser|forms)=.*", b"", answer.text)
-        if _YES.search(shown) or any(it not in request.to_bytes() for it in SECRET.findall(shown)):
+        # An error may quote the sender's own text, in lower case.
+        sent = request.to_bytes().lower()
+        if _YES.search(shown) or any(it.lower() not in sent for it in SECRET.findall(shown)):
             return "a token for an invalid request"
     return None
 
@@ -107,6 +110,10 @@ def _try(rig, wire, target, count, rng, tally, report):
     # Otherwise the damaged ones might all have been stopped at the door.
     with closing(Scene(rig)) as scene:
         status, text = wire.send(target.make(scene))
+        # The bound on strangers' assertions is no setting, so it cannot be raised for this run.
+        if status == 429:
+            time.sleep(int(re.search(rb"retry-after: (\d+)", text.lower())[1]) + 1)
+            status, text = wire.send(target.make(scene))
     reached = status < 400 and b"location: /login" not in text.lower()
     if not (_ALWAYS_REFUSED.search(target.name) or (target.name.endswith("logout") and status == 303)):
         report.expect(reached, f"{target.name}: targets.py needs a valid request: {status} {text[-300:]}")
