@@ -15,6 +15,7 @@ addEventListener("pageshow", () => sentAt.clear());
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
+  if (event.submitter?.formMethod === "dialog") return;
   const question = event.submitter?.dataset.confirm;
   const repeated = event.timeStamp - (sentAt.get(form) ?? -Infinity) < IMPATIENT_MS;
   if (repeated || (question && !confirm(question))) event.preventDefault();

@@ -139,6 +139,7 @@ def test_the_keyboard_is_enough_and_enter_in_a_field_decides_nothing(login, page
     ):
         tab_to(target)
         page.keyboard.press("Enter")
+    expect(button(page, "Edit Permissions")).to_have_attribute("aria-expanded", "true")
     page.keyboard.press("Space")
     tab_to(button(page, "Authorize"))
     page.keyboard.press("Enter")

@@ -51,3 +51,15 @@ def test_back_and_reload_after_a_preset_show_pages_and_keep_the_choice(plain_log
         page.go_back()
         page.reload()
         attempt.expect_success()
+
+
+def test_enter_in_a_checkbox_sends_nothing(plain_login):
+    attempt = plain_login("device")
+    page, posts = attempt.page, []
+    with page.expect_navigation():
+        button(page, "Edit Permissions").click()
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.post_data))
+    permission(page, "kv:write").press("Enter")
+    button(page, "Authorize").click()
+    attempt.expect_success()
+    assert ["decision=authorize" in post for post in posts] == [True]
