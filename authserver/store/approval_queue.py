@@ -65,10 +65,10 @@ def get(tx: Tx, approval_id: str) -> Request | None:
 
 def open_to(tx: Tx, user_id: str, administered: Collection[str], limit: int) -> list[Request]:
     """A person's own open requests, and those that have reached the admins of these accounts."""
+    # `+ ""` keeps SQLite off these indexes: open requests are few, and an account's connections many.
+    owner, account = connections.c.user_id + "", connections.c.account_id + ""
     for_admins = (
-        connections.c.account_id.in_(administered)
-        & approvals.c.by_admin
-        & (approvals.c.status != Status.WAITS_FOR_USER)
+        account.in_(administered) & approvals.c.by_admin & (approvals.c.status != Status.WAITS_FOR_USER)
     )
     still_open = (approvals.c.expires_at > tx.now, approvals.c.status.in_(OPEN), _can_retry(tx.now))
-    return _find(tx, *still_open, (connections.c.user_id == user_id) | for_admins, limit=limit)
+    return _find(tx, *still_open, (owner == user_id) | for_admins, limit=limit)
