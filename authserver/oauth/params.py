@@ -61,7 +61,7 @@ class Params(dict[str, Any]):
 
 
 def _pairs(encoded: bytes) -> list[tuple[str, str]]:
-    """What `parse_qsl` gives, in a third of its time when, as in an introspection, nothing is escaped."""
+    """What `parse_qsl` gives. It is skipped when, as in an introspection, nothing is escaped."""
     if encoded.count(b"&") >= MAX_PARAMETERS:
         raise InvalidRequestError(f"There are more than {MAX_PARAMETERS} parameters.")
     try:
