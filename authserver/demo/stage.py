@@ -63,6 +63,17 @@ class Stage:
             log = (self.directory / "server.log").read_text(errors="replace")
             raise Unavailable(f"The server has stopped. Its log ends:\n{log[-2000:]}")
 
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        with httpx2.Client(trust_env=False) as http:
+            while time.monotonic() < deadline:
+                self.check()
+                with suppress(httpx2.TransportError):
+                    if http.get(f"{self.issuer}/readyz").is_success:
+                        return
+                time.sleep(0.05)
+        raise Unavailable(f"The server did not start within {START_SECONDS} seconds.")
+
 
 @contextmanager
 def running_stage(port: int, api_port: int) -> Iterator[Stage]:
@@ -81,7 +92,6 @@ def running_stage(port: int, api_port: int) -> Iterator[Stage]:
             )
         )
         stack.enter_context(_serving(app, api_port))
-        _wait_until_ready(stage)
         yield stage
 
 
@@ -147,15 +157,3 @@ def _serving(app: Flask, port: int) -> Iterator[None]:
             yield
         finally:
             server.shutdown()
-
-
-def _wait_until_ready(stage: Stage) -> None:
-    deadline = time.monotonic() + START_SECONDS
-    with httpx2.Client(trust_env=False) as http:
-        while time.monotonic() < deadline:
-            stage.check()
-            with suppress(httpx2.TransportError):
-                if http.get(f"{stage.issuer}/readyz").is_success:
-                    return
-            time.sleep(0.05)
-    raise Unavailable(f"The server did not start within {START_SECONDS} seconds.")

@@ -17,8 +17,10 @@ def command(port: int | None, api_port: int | None) -> None:
     for name in list(os.environ):
         if name.startswith(("AUTHSERVER_", "GUARD_")) or name.upper().endswith("_PROXY"):
             del os.environ[name]
-    on_stop_signals(_stop)
-    with suppress(KeyboardInterrupt):
+    # While starting, a signal is only noted: an exception could strike between making a thing and owning it.
+    signals: list[int] = []
+    on_stop_signals(lambda number, frame: signals.append(number))
+    with suppress(_Stopped):
         from authserver.demo.ports import choose_port
         from authserver.demo.screen import Screen
 
@@ -31,12 +33,20 @@ def command(port: int | None, api_port: int | None) -> None:
         from authserver.demo.story import Story
 
         with running_stage(port, api_port) as stage:
+            on_stop_signals(_stop)
+            if signals:
+                _stop()
+            stage.wait_until_ready()
             Story(stage, screen).play()
     with suppress(OSError):  # The terminal may be gone.
         click.echo("\nStopped. The demo's server and data are gone.")
 
 
-def _stop(number: int, frame: object) -> None:
+class _Stopped(KeyboardInterrupt):
+    """A plain KeyboardInterrupt that passes through `exec` kills Python at exit, even if it was caught."""
+
+
+def _stop(*_signal: object) -> None:
     # A second, impatient Ctrl-C must not interrupt the clean-up.
     on_stop_signals(lambda number, frame: None)
-    raise KeyboardInterrupt
+    raise _Stopped
