@@ -1,5 +1,6 @@
 """What a signed-in person is asked, for one pending request and one of their accounts."""
 
+import math
 from dataclasses import dataclass
 
 from authserver.errors import NotFound, UserError
@@ -63,7 +64,9 @@ def sign_in_is_too_old(request: AccessRequest, session: Session, now: int) -> bo
     options = request.options
     if session.authenticated_at >= request.created_at and session.id != options.session_id:
         return False
-    too_old = options.max_age is not None and now - session.authenticated_at >= options.max_age
+    # A time of 0 is unknown, and meets no max_age (OpenID Connect Core §3.1.2.1).
+    age = now - session.authenticated_at if session.authenticated_at else math.inf
+    too_old = options.max_age is not None and age >= options.max_age
     return too_old or "login" in options.prompt.split()
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from authlib.oauth2.rfc6749 import OAuth2Request
 from authlib.oidc.core import OpenIDToken, UserInfo
 from joserfc.jwk import RSAKey
 
@@ -37,8 +38,9 @@ class _Encoder(OpenIDToken[OAuthClient, User, Any]):
     def resolve_signing_key(self, alg: str) -> RSAKey:
         return self._key
 
-    def get_client_claims(self, client: OAuthClient) -> dict[str, Any]:
-        return self._claims
+    def get_compatible_claims(self, request: OAuth2Request[OAuthClient, Any]) -> dict[str, Any]:
+        # Authlib's own would fill in a missing auth_time with the present time.
+        return dict(self._claims)
 
     def generate_user_info(self, user: User, scope: str, claims: dict[str, Any] | None) -> UserInfo:
         return user_claims(user, scope)
@@ -59,7 +61,8 @@ def id_token_field(request: Request, source: Source, access_token: str, sign_in:
         "aud": request.app.id,
         "iat": tx.now,
         "exp": min(tx.now + server.settings.lifetimes.access_token, source.until),
-        "auth_time": sign_in.auth_time,
+        # OpenID Connect Core §2: optional unless max_age was sent, which an unknown time never meets.
+        **({"auth_time": sign_in.auth_time} if sign_in.auth_time else {}),
         **({"amr": sign_in.amr.split()} if sign_in.amr else {}),
         **({"nonce": sign_in.nonce} if sign_in.nonce else {}),
     }
