@@ -94,8 +94,9 @@ class Provider(AuthorizationServer[OAuthClient, Any, Reply]):
         self, request: OAuth2Request[OAuthClient, Any], methods: Sequence[str], endpoint: str = "token"
     ) -> OAuthClient:
         assert isinstance(request, Request)
-        request.client = client = OAuthClient(client_auth.authenticate(request.call, request.params))
-        return client
+        if not isinstance(request.client, OAuthClient):
+            request.client = OAuthClient(client_auth.authenticate(request.call, request.params))
+        return request.client
 
     def create_oauth2_request(self, request: Request) -> Request:
         return request

@@ -68,11 +68,11 @@ _LOCK = Statement(_find.with_for_update(of=(connections, refresh_tokens), key_sh
 # NULL, which the INSERT refuses, unless all is as it was read. It never waits, so batches cannot deadlock.
 _unchanged_chain = (
     select(refresh_tokens.c.chain_id)
-    .join(connections, connections.c.id == bindparam("connection"))
+    .select_from(refresh_tokens.join(chains).join(connections))
     .where(refresh_tokens.c.digest == bindparam("spent"), refresh_tokens.c.used_at.is_(None))
     .where(connections.c.ended_at.is_(None), connections.c.expires_at == bindparam("ends"))
-    .where(connections.c.permissions == bindparam("granted"))
-    .with_for_update(key_share=True, skip_locked=True)
+    .where(connections.c.permissions == bindparam("granted"), chains.c.permissions == bindparam("held"))
+    .with_for_update(of=(connections, refresh_tokens), key_share=True, skip_locked=True)
     .scalar_subquery()
 )
 _FOLLOW = Statement(
@@ -123,10 +123,10 @@ def connection_id_of(tx: Tx, digest: bytes) -> str | None:
 
 
 def follow(tx: Tx, token: RefreshToken, successor: bytes) -> None:
-    """Spend a token. The transaction fails with Conflict if it, or its connection, has changed meanwhile."""
+    """Spend a token. The transaction fails with Conflict if it, its chain or its connection changed."""
     connection = token.connection
     seen = {
-        "connection": connection.id,
+        "held": dump_permissions(token.chain.permissions),
         "granted": dump_permissions(connection.permissions),
         "ends": connection.expires_at,
     }

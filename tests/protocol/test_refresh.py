@@ -1,6 +1,6 @@
 import pytest
 
-from authserver.store import refresh_tokens
+from authserver.store import connections, refresh_tokens
 from tests.approvals import steps
 from tests.support.site import scopes
 
@@ -94,10 +94,20 @@ def test_a_connection_in_use_lasts_to_its_last_second(site):
     assert tokens["expires_in"] == 1
 
 
-@pytest.mark.parametrize("meanwhile", ["trim", "revoke", "refresh"])
+@pytest.mark.parametrize("meanwhile", ["trim", "trim and restore", "revoke", "refresh"])
 def test_a_refresh_notices_what_happened_between_its_read_and_its_write(site, monkeypatch, meanwhile):
     first, peek, others = site.login("kv:write"), refresh_tokens.peek, []
+
+    def trim_and_restore():
+        """As when another chain of this connection is granted the scope again."""
+        with site.server.db.read() as tx:
+            before = connections.get(tx, first["grant_id"])
+        steps.trim(site, first, "kv:write")
+        with site.server.db.write() as tx:
+            connections.save(tx, before)
+
     happen = {
+        "trim and restore": trim_and_restore,
         "trim": lambda: steps.trim(site, first, "kv:write"),
         "revoke": lambda: site.revoke(first["refresh_token"]),
         "refresh": lambda: site.refresh(first).json(),
@@ -111,7 +121,7 @@ def test_a_refresh_notices_what_happened_between_its_read_and_its_write(site, mo
 
     monkeypatch.setattr(refresh_tokens, "peek", peek_and_be_overtaken)
     reply = site.refresh(first).json()
-    if meanwhile == "trim":
+    if meanwhile.startswith("trim"):
         assert scopes(reply) == {"kv:read"}
     elif meanwhile == "revoke":
         assert reply["error"] == "invalid_grant"

@@ -29,12 +29,14 @@ _provider.register_grant(TokenExchangeGrant)
 
 
 def token(call: Call) -> Reply:
-    params = call.form()
+    first = Request(call, call.form())
     try:
-        return _answer(Request(call, params))
+        return _answer(first)
     except Conflict:
         # A refresh met another use of its connection, and wrote nothing. This time it waits for its turn.
-        return _answer(Request(call, params, after_a_clash=True))
+        again = Request(call, first.params, after_a_clash=True)
+        again.client = first.client  # An assertion authenticates only once.
+        return _answer(again)
 
 
 def _answer(request: Request) -> Reply:
