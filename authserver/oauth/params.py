@@ -61,13 +61,9 @@ class Params(dict[str, Any]):
 
 
 def _pairs(encoded: bytes) -> list[tuple[str, str]]:
-    """What `parse_qsl` gives. It is skipped when, as in an introspection, nothing is escaped."""
-    if encoded.count(b"&") >= MAX_PARAMETERS:
-        raise InvalidRequestError(f"There are more than {MAX_PARAMETERS} parameters.")
     try:
-        text = encoded.decode()
-        if "%" in text or "+" in text:
-            return parse_qsl(text, errors="strict")
+        return parse_qsl(encoded.decode(), errors="strict", max_num_fields=MAX_PARAMETERS)
     except UnicodeDecodeError:
         raise InvalidRequestError("The parameters are not valid UTF-8.") from None
-    return [(name, value) for name, _, value in (field.partition("=") for field in text.split("&")) if value]
+    except ValueError:
+        raise InvalidRequestError(f"There are more than {MAX_PARAMETERS} parameters.") from None
