@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import time
+from collections import deque
 from pathlib import Path
 
 import pytest
@@ -14,10 +15,18 @@ ROOT = Path(__file__).parents[2]
 NODE_MODULES = ROOT / ".tools" / "node_modules"
 
 
+_handed_out = deque(maxlen=100)
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Not a recent one, because a test may ask for several before it listens on any."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if port not in _handed_out:
+            _handed_out.append(port)
+            return port
 
 
 def wait_until(condition, what, seconds=60):
