@@ -95,10 +95,12 @@ def add_logins(
     ] * refreshable
     inserts = {name: Statement(insert(all_tables().tables[name])) for name in tables}
     logins, access_tokens, refresh_tokens = _logins(site, count, names, trimmed, age), [], []
-    while batch := list(islice(logins, 1000)):
+    while batch := list(islice(logins, 100_000)):
         access_tokens += [login[0] for login in batch]
         refresh_tokens += [login[1] for login in batch]
         with site.server.db.write(durable=False) as tx:
+            if site.server.db.is_sqlite:
+                tx.cursor.execute("PRAGMA cache_size = -2000000")
             for name, statement in inserts.items():
                 for _, _, rows in batch:
                     if name in rows:

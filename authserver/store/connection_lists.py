@@ -42,7 +42,7 @@ _LISTED = select(
     _of(accounts, "title", "account_id"),
     _of(clients, "name", "client_id"),
     _of(clients, "origin", "client_id"),
-    _of(last_uses, "at", "id"),
+    _of(last_uses, "at", "slot"),
     *CONNECTION_COLUMNS,
 )
 

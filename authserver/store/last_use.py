@@ -16,32 +16,33 @@ _RESOLUTION_SECONDS = 60
 
 
 def _record(insert: Upsert, each: Function[Any]) -> Statement:
-    """The ids travel as one JSON list. SQLite's parser needs a WHERE before ON CONFLICT."""
-    ids = select(each.table_valued("value").c.value, bindparam("now", type_=BigInteger)).where(true())
-    insert = insert.from_select(["connection_id", "at"], ids)
+    """The slots travel as one JSON list. SQLite's parser needs a WHERE before ON CONFLICT."""
+    slot = cast(each.table_valued("value").c.value, BigInteger)
+    rows = select(slot, bindparam("now", type_=BigInteger)).where(true())
+    insert = insert.from_select(["slot", "at"], rows)
     return Statement(
         insert.on_conflict_do_update(
-            index_elements=["connection_id"],
+            index_elements=["slot"],
             set_={"at": insert.excluded.at},
             where=last_uses.c.at <= insert.excluded.at - _RESOLUTION_SECONDS,
         )
     )
 
 
-_IDS = bindparam("ids", type_=Text)
+_SLOTS = bindparam("slots", type_=Text)
 _RECORD = {
-    "sqlite": _record(sqlite.insert(last_uses), func.json_each(_IDS)),
-    "postgresql": _record(postgresql.insert(last_uses), func.json_array_elements_text(cast(_IDS, JSON))),
+    "sqlite": _record(sqlite.insert(last_uses), func.json_each(_SLOTS)),
+    "postgresql": _record(postgresql.insert(last_uses), func.json_array_elements_text(cast(_SLOTS, JSON))),
 }
 
 
 class LastUse:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._noted: set[str] = set()
+        self._noted: set[int] = set()
 
-    def note(self, connection_id: str) -> None:
-        self._noted.add(connection_id)
+    def note(self, connection_slot: int) -> None:
+        self._noted.add(connection_slot)
 
     def flush(self) -> None:
         noted, self._noted = self._noted, set()
@@ -50,4 +51,4 @@ class LastUse:
         waiting = iter(sorted(noted))
         while batch := list(islice(waiting, _BATCH)):
             with self._database.write(durable=False) as tx:
-                tx.queue(_RECORD[tx.dialect.name], {"ids": json.dumps(batch), "now": now})
+                tx.queue(_RECORD[tx.dialect.name], {"slots": json.dumps(batch), "now": now})

@@ -14,7 +14,7 @@ from authserver.store.catalogues import CURRENT_VERSION
 from authserver.store.clients import Credentials
 from authserver.store.database import Reader, Tx
 from authserver.store.encoding import load_permissions, load_set
-from authserver.store.packing import SEPARATOR, Packed
+from authserver.store.packing import SEPARATOR, Packed, joined
 from authserver.store.standing import (
     IN_GOOD_STANDING,
     STANDING_COLUMNS,
@@ -51,6 +51,7 @@ class LiveToken(NamedTuple):
     issued_at: int
     expires_at: int
     connection_expires_at: int
+    connection_slot: int
     connection_id: str
     client_id: str
     user_id: str
@@ -70,7 +71,7 @@ class Caller(NamedTuple):
 
 _token, _connection, _caller = access_tokens.c, connections.c, clients.alias("caller")
 _TERMS = Packed(_token.audience, *STANDING_COLUMNS)
-_FACTS = Packed(
+_FACTS = joined(
     *(_token.issued_at, _token.expires_at, _connection.expires_at),
     *(_connection.id, _connection.client_id, _connection.user_id, _connection.account_id),
     *(users.c.subject, users.c.username, accounts.c.name),
@@ -81,7 +82,7 @@ _CALLER = Packed(
 _caller_columns = (_caller.c.secret_digest, _caller.c.old_secret_digest, _CALLER.column)
 _is_caller = (_caller.c.id == bindparam("caller")) & _caller.c.disabled_at.is_(None)
 _live = (
-    select(_token.permissions, _connection.permissions, _TERMS.column, _token.task, _FACTS.column)
+    select(_token.permissions, _connection.permissions, _TERMS.column, _token.task, _connection.slot, _FACTS)
     .select_from(with_standing(access_tokens.join(connections, _connection.slot == _token.connection_slot)))
     # A slot only says where to look. The whole digest and the whole id decide.
     .where(_token.slot == bindparam("slot"), _token.digest == bindparam("digest"))
@@ -108,13 +109,15 @@ def _caller_from(secret: bytes | None, old_secret: bytes | None, packed: str) ->
     return Caller(Credentials(method, secret, old_secret, old_expires_at), load_set(introspects), version)
 
 
-def _live_from(issued: str, granted: str, packed: str, task: str | None, facts: str) -> LiveToken | None:
+def _live_from(
+    issued: str, granted: str, packed: str, task: str | None, slot: int, facts: str
+) -> LiveToken | None:
     terms = _terms_from(issued, granted, packed)
     if terms is None:
         return None
     issued_at, expires_at, ends_at, *names = facts.split(SEPARATOR)
     return LiveToken(
-        terms, load_task(task) if task else None, int(issued_at), int(expires_at), int(ends_at), *names
+        terms, load_task(task) if task else None, int(issued_at), int(expires_at), int(ends_at), slot, *names
     )
 
 
@@ -128,6 +131,6 @@ def find_with_caller(tx: Reader, caller_id: str, digest: bytes) -> tuple[Caller 
     if row := tx.fetch(
         _LIVE_AND_CALLER, {"caller": caller_id, "slot": slot_of(digest), "digest": digest, "now": tx.now}
     ):
-        return _caller_from(*row[5:]), _live_from(*row[:5])
+        return _caller_from(*row[6:]), _live_from(*row[:6])
     row = tx.fetch(_CALLER_ALONE, {"caller": caller_id})
     return _caller_from(*row) if row else None, None

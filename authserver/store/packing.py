@@ -8,16 +8,24 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from sqlalchemy import Boolean, ColumnElement, Integer, Text, cast, func, literal_column
+from sqlalchemy import Boolean, ColumnElement, Integer, Text, cast, func, literal_column, type_coerce
 
 # No stored name, id or scope has a control character, and JSON escapes them.
 SEPARATOR, _NULL = "\x1f", "\x1e"
 
 
+def joined(*columns: ColumnElement[Any]) -> ColumnElement[str]:
+    """For text and integers that are never NULL. Split it at SEPARATOR."""
+    separator = literal_column(f"'{SEPARATOR}'", Text)
+    texts: list[ColumnElement[str]] = [type_coerce(column, Text) for column in columns]
+    return reduce(lambda left, right: left + separator + right, texts)
+
+
 class Packed:
+    """For any columns."""
+
     def __init__(self, *columns: ColumnElement[Any]) -> None:
-        separator = literal_column(f"'{SEPARATOR}'", Text)
-        self.column = reduce(lambda left, right: left + separator + right, map(_as_text, columns))
+        self.column = joined(*map(_as_text, columns))
         self._readers: list[Callable[[str], Any]] = [
             int if isinstance(column.type, Integer | Boolean) else str for column in columns
         ]

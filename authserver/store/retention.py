@@ -87,7 +87,7 @@ def due(keep: Operations, now: int) -> Iterator[Due]:
 
     ended = func.coalesce(connections.c.ended_at, connections.c.live_until)
     yield Due(connections, ended <= now - keep.keep_connections)
-    yield Due(last_uses, ~exists().where(connections.c.id == last_uses.c.connection_id))
+    yield Due(last_uses, ~exists().where(connections.c.slot == last_uses.c.slot))
 
     # Counted from when a version was replaced, so the current one always stays.
     later = catalogues.alias()

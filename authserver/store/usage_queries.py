@@ -61,7 +61,8 @@ def resource_servers(tx: Tx) -> list[tuple[frozenset[str], dict[str, Reporting]]
 
 
 def last_introspected(tx: Tx, connection_id: str) -> int | None:
-    return tx.execute(select(last_uses.c.at).where(last_uses.c.connection_id == connection_id)).scalar()
+    query = select(last_uses.c.at).join(connections, connections.c.slot == last_uses.c.slot)
+    return tx.execute(query.where(connections.c.id == connection_id)).scalar()
 
 
 def has_reports(tx: Tx, connection_id: str) -> bool:

@@ -130,10 +130,11 @@ def upgrade() -> None:
     )
     op.create_table(
         "last_uses",
-        sa.Column("connection_id", sa.Text(), nullable=False),
+        sa.Column(
+            "slot", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False
+        ),
         sa.Column("at", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("connection_id", name=op.f("pk_last_uses")),
-        sqlite_with_rowid=False,
+        sa.PrimaryKeyConstraint("slot", name=op.f("pk_last_uses")),
     )
     op.create_table(
         "leases",
@@ -463,6 +464,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("ended_at IS NULL"),
     )
     op.create_index(
+        "ix_connections_by_created_at_id",
+        "connections",
+        ["created_at", "id"],
+        unique=False,
+        sqlite_where=sa.text("ended_at IS NULL"),
+        postgresql_where=sa.text("ended_at IS NULL"),
+    )
+    op.create_index(
         "ix_connections_by_user_client_created_at_id",
         "connections",
         ["user_id", "client_id", "created_at", "id"],
@@ -470,7 +479,12 @@ def upgrade() -> None:
         sqlite_where=sa.text("ended_at IS NULL"),
         postgresql_where=sa.text("ended_at IS NULL"),
     )
-    op.create_index(op.f("ix_connections_client_id"), "connections", ["client_id"], unique=False)
+    op.create_index(
+        op.f("ix_connections_client_id_created_at_id"),
+        "connections",
+        ["client_id", "created_at", "id"],
+        unique=False,
+    )
     op.create_index(
         op.f("ix_connections_user_id_client_id_created_at"),
         "connections",

@@ -14,8 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import select, text
 
 from authserver.serving.runner import MAX_HEAD_BYTES, THREADS
-from authserver.store.tables.grants import last_uses
 from authserver.store.tables.records import events
+from authserver.store.usage_queries import last_introspected
 from tests.support.loopback import free_port, is_listening, wait_until
 from tests.support.site import CATALOGUE
 from tests.support.tls import make_certificate
@@ -125,7 +125,7 @@ def test_a_restart_loses_no_use_and_says_what_changed_in_the_catalogue(make_site
     site.stop()
     assert process.returncode == 0
     with site.server.db.read() as tx:
-        assert tx.first(select(last_uses)).connection_id == tokens["grant_id"]
+        assert last_introspected(tx, tokens["grant_id"])
         assert tx.first(select(events).where(events.c.kind == "reads"))
     assert not [it for it in lines(site) if it.get("route") == "/oauth2/introspect"]
 

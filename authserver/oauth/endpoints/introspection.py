@@ -35,7 +35,7 @@ def introspect(call: Call) -> Reply:
     claims = claims_of(token, catalogue, own, server.settings.issuer)
     if claims is None:
         return _INACTIVE
-    server.last_use.note(token.connection_id)
+    server.last_use.note(token.connection_slot)
     if token.task and (limit := token.task.limits.unmet(params.get("object"), params.get("client_ip"))):
         _withhold(claims, limit)
     return Reply.json(claims)

@@ -41,7 +41,7 @@ def userinfo(call: Call) -> Reply:
     ).allowed
     if OPENID not in allowed or user.service or (token.task and token.task.limits.unmet(None, call.ip)):
         raise InsufficientScopeError("Userinfo needs a user's token with the openid scope.")
-    server.last_use.note(token.connection_id)
+    server.last_use.note(token.connection_slot)
     return Reply.json(user_claims(user, join_scopes(allowed)))
 
 

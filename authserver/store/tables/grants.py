@@ -10,7 +10,7 @@ connections = Table(
     slot(),
     text("id", unique=True),
     owner("user_id", "users"),
-    owner("client_id", "clients", index=True),
+    owner("client_id", "clients"),
     owner("account_id", "accounts"),
     text("flow"),
     moment("created_at"),
@@ -27,12 +27,12 @@ connections = Table(
     text("requested"),
     Index(None, "user_id", "client_id", "created_at"),
     Index(None, "account_id", "created_at", "id"),
+    Index(None, "client_id", "created_at", "id"),
 )
 
 # Apart from `connections`, so that recording a use rewrites a few bytes and takes no lock there.
-last_uses = Table(
-    "last_uses", metadata, text("connection_id", primary_key=True), moment("at"), sqlite_with_rowid=False
-)
+# A row has its connection's slot.
+last_uses = Table("last_uses", metadata, slot(), moment("at"))
 
 decisions = Table(
     "decisions",

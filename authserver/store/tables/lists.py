@@ -14,6 +14,7 @@ def _index(table: Table, *names: str, where: ColumnElement[bool] | None = None) 
 
 # `live_until` is in none of them, so a refresh rewrites no index.
 _not_ended = column("ended_at").is_(None)
+_index(connections, "created_at", "id", where=_not_ended)
 _index(connections, "account_id", "created_at", "id", where=_not_ended)
 _index(connections, "account_id", "client_id", "created_at", "id", where=_not_ended)
 _index(connections, "account_id", "user_id", "created_at", "id", where=_not_ended)
