@@ -22,7 +22,7 @@ _LONGEST_HEADER = 4096
 
 class Presented(NamedTuple):
     client_id: str
-    secret: str | None
+    secret_digest: bytes | None
     assertion: Assertion | None = None
 
 
@@ -31,9 +31,12 @@ def refused(description: str = "The client is unknown, or its credentials are wr
 
 
 @lru_cache(maxsize=64)
-def _basic(header: str) -> tuple[str | None, str | None]:
+def _basic(header: str) -> Presented:
     """Memoised, because a resource server sends the same header with every call. It is checked each time."""
-    return extract_basic_authorization({"Authorization": header})
+    client_id, secret = extract_basic_authorization({"Authorization": header})
+    if not client_id or "\0" in client_id:
+        raise refused("The Authorization header must be HTTP Basic, with the client's id and secret.")
+    return Presented(client_id, digest(secret) if secret else None)
 
 
 def presented_by(call: Call, params: Params) -> Presented:
@@ -47,25 +50,23 @@ def presented_by(call: Call, params: Params) -> Presented:
             raise refused("client_id is not the subject of the client_assertion.")
         return Presented(assertion.client_id, None, assertion)
     if header := call.authorization:
-        basic_id, basic_secret = _basic(header[:_LONGEST_HEADER])
-        if not basic_id or "\0" in basic_id:
-            raise refused("The Authorization header must be HTTP Basic, with the client's id and secret.")
+        presented = _basic(header[:_LONGEST_HEADER])
         # RFC 6749 §2.3: one method in each request.
-        if secret or client_id not in (None, basic_id):
+        if secret or client_id not in (None, presented.client_id):
             raise InvalidRequestError("The client authenticated both in the header and in the body.")
-        client_id, secret = basic_id, basic_secret or None
+        return presented
     if not client_id:
         raise refused("The request names no client. Send client_id, or HTTP Basic credentials.")
-    return Presented(client_id, secret)
+    return Presented(client_id, digest(secret) if secret else None)
 
 
 def verify(presented: Presented, credentials: Credentials, now: int) -> None:
     """Checks a secret, or that none is needed. Only `authenticate` accepts an assertion."""
-    if presented.secret is None:
+    sent = presented.secret_digest
+    if sent is None:
         if presented.assertion or credentials.auth_method != AuthMethod.NONE:
             raise refused()
         return
-    sent = digest(presented.secret)
     if compare_digest(sent, credentials.secret_digest or b""):
         return
     overlapping = (credentials.old_secret_expires_at or 0) > now

@@ -39,7 +39,13 @@ def effective_scope(
     token: Permissions, connection: Permissions, role: Role, client: Scopes, resources: Iterable[Resource]
 ) -> Permissions:
     """The lowest level of each scope. `resources` are those that ask, and are in the token's audience."""
-    return (token & connection).only(client).only(scopes_of(resources)) & role.permissions
+    return token & connection & _bounds(role.permissions, client, *(it.scopes for it in resources))
+
+
+@lru_cache(maxsize=256)
+def _bounds(role: Permissions, client: Scopes, *resources: Scopes) -> Permissions:
+    """The part that many tokens have in common."""
+    return role.only(client & frozenset().union(*resources))
 
 
 @lru_cache(maxsize=256)

@@ -28,7 +28,7 @@ class Permissions:
 
     @classmethod
     def of(cls, allowed: Scopes, ask: Scopes = frozenset(), declined: Scopes = frozenset()) -> "Permissions":
-        usable = allowed | ask if ask else allowed
+        usable = allowed if ask <= allowed else allowed | ask
         return cls(allowed, usable, usable | declined if declined else usable)
 
     @property
@@ -41,7 +41,14 @@ class Permissions:
 
     def __and__(self, other: "Permissions") -> "Permissions":
         """The lower level of each scope."""
-        return Permissions(self.allowed & other.allowed, self.usable & other.usable, self.reach & other.reach)
+        if self is other:
+            return self
+        allowed = self.allowed & other.allowed
+        # Most have nothing to ask, and then one set serves as both.
+        no_ask = self.usable is self.allowed and other.usable is other.allowed
+        return Permissions(
+            allowed, allowed if no_ask else self.usable & other.usable, self.reach & other.reach
+        )
 
     def __or__(self, other: "Permissions") -> "Permissions":
         """The higher level of each scope."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import Text, bindparam, literal_column, select, true
+from sqlalchemy import Text, bindparam, func, literal_column, select, true
 
 from authserver.permissions.catalogue import Catalogue, Resource
 from authserver.permissions.levels import Permissions
@@ -79,10 +79,11 @@ _FACTS = joined(
 _CALLER = Packed(
     _caller.c.auth_method, _caller.c.old_secret_expires_at, _caller.c.introspects, CURRENT_VERSION
 )
+_granted_unless_same = func.nullif(_connection.permissions, _token.permissions)
 _caller_columns = (_caller.c.secret_digest, _caller.c.old_secret_digest, _CALLER.column)
 _is_caller = (_caller.c.id == bindparam("caller")) & _caller.c.disabled_at.is_(None)
 _live = (
-    select(_token.permissions, _connection.permissions, _TERMS.column, _token.task, _connection.slot, _FACTS)
+    select(_token.permissions, _granted_unless_same, _TERMS.column, _token.task, _connection.slot, _FACTS)
     .select_from(with_standing(access_tokens.join(connections, _connection.slot == _token.connection_slot)))
     # A slot only says where to look. The whole digest and the whole id decide.
     .where(_token.slot == bindparam("slot"), _token.digest == bindparam("digest"))
@@ -95,12 +96,18 @@ _LIVE_AND_CALLER = Statement(_live.add_columns(*_caller_columns).join(_caller, t
 
 
 @lru_cache(maxsize=256)
-def _terms_from(issued: str, granted: str, packed: str) -> Terms | None:
-    audience, *rest = _TERMS.unpack(packed)
-    standing = standing_from(*rest)
+def _terms_from(issued: str, granted: str | None, packed: str) -> Terms | None:
+    audience, standing = _setting_from(packed)
     if standing is None:
         return None
-    return Terms(load_permissions(issued), load_permissions(granted), load_set(audience), standing)
+    held = load_permissions(issued)
+    return Terms(held, held if granted is None else load_permissions(granted), audience, standing)
+
+
+@lru_cache(maxsize=256)
+def _setting_from(packed: str) -> tuple[frozenset[str], Standing | None]:
+    audience, *rest = _TERMS.unpack(packed)
+    return load_set(audience), standing_from(*rest)
 
 
 @lru_cache(maxsize=256)
@@ -110,7 +117,7 @@ def _caller_from(secret: bytes | None, old_secret: bytes | None, packed: str) ->
 
 
 def _live_from(
-    issued: str, granted: str, packed: str, task: str | None, slot: int, facts: str
+    issued: str, granted: str | None, packed: str, task: str | None, slot: int, facts: str
 ) -> LiveToken | None:
     terms = _terms_from(issued, granted, packed)
     if terms is None:
@@ -126,11 +133,13 @@ def find(tx: Tx, digest: bytes) -> LiveToken | None:
     return _live_from(*row) if row else None
 
 
-def find_with_caller(tx: Reader, caller_id: str, digest: bytes) -> tuple[Caller | None, LiveToken | None]:
+def find_with_caller(
+    tx: Reader, caller_id: str, digest: bytes, now: int
+) -> tuple[Caller | None, LiveToken | None]:
     """Everything that an introspection needs: one query for an active token, two otherwise."""
-    if row := tx.fetch(
-        _LIVE_AND_CALLER, {"caller": caller_id, "slot": slot_of(digest), "digest": digest, "now": tx.now}
-    ):
-        return _caller_from(*row[6:]), _live_from(*row[:6])
-    row = tx.fetch(_CALLER_ALONE, {"caller": caller_id})
+    values = {"caller": caller_id, "slot": slot_of(digest), "digest": digest, "now": now}
+    if row := tx.fetch(_LIVE_AND_CALLER, values):
+        issued, granted, terms, task, slot, facts, secret, old_secret, caller = row
+        return _caller_from(secret, old_secret, caller), _live_from(issued, granted, terms, task, slot, facts)
+    row = tx.fetch(_CALLER_ALONE, values)
     return _caller_from(*row) if row else None, None
