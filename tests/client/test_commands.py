@@ -117,11 +117,24 @@ def test_run_starts_nothing_without_the_scope_and_names_a_missing_program(site):
     )
 
 
+def test_run_leaves_its_child_the_descriptors_that_the_shell_opened(site):
+    logged_in(site, "kv:read")
+    assert run("bash", "-c", f"{shlex.join(AUTHSERVER)} run --scope kv:read cat <(echo hi)").stdout == "hi\n"
+
+
+SLEEPER = """
+import os, signal, time
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+print(os.environ["AUTHSERVER_TOKEN"], flush=True)
+time.sleep(60)
+"""
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
 def test_run_passes_a_signal_on_and_still_revokes(site, how):
     logged_in(site, "kv:read")
     command = [*AUTHSERVER, "run", "--scope", "kv:read", "--object", "kv/a", "--ip-range", "127.0.0.0/8"]
-    command += ["sh", "-c", 'echo "$AUTHSERVER_TOKEN"; exec sleep 60']
+    command += [sys.executable, "-c", SLEEPER]
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as process:
@@ -131,6 +144,53 @@ def test_run_passes_a_signal_on_and_still_revokes(site, how):
         process.send_signal(how)
     assert process.returncode == 128 + how
     assert site.introspect(token) == {"active": False}
+
+
+# Blocked signals wait their turn, so none is lost whenever it comes.
+LISTENER = """
+import os, signal, sys
+numbers = {signal.SIGINT, signal.SIGTERM}
+signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+if sys.argv[1] == "own group":
+    os.setpgrp()
+print("ready", flush=True)
+while (got := signal.sigtimedwait(numbers, 60)).si_signo != signal.SIGTERM:
+    print(signal.Signals(got.si_signo).name, "from run" if got.si_pid else "from the terminal", flush=True)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who sent a signal")
+@pytest.mark.parametrize(("group", "sender"), [("same group", "the terminal"), ("own group", "run")])
+def test_on_a_terminal_a_kill_and_a_ctrl_c_each_reach_the_child_once(site, group, sender):
+    logged_in(site, "kv:read")
+    keyboard, tty = os.openpty()
+    command = [
+        "setsid",
+        "--ctty",
+        *AUTHSERVER,
+        "run",
+        "--scope",
+        "kv:read",
+        sys.executable,
+        "-c",
+        LISTENER,
+        group,
+    ]
+    with (
+        open(keyboard, "wb", buffering=0) as keys,
+        open(tty, "rb") as stdin,
+        subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, text=True) as process,
+    ):
+        try:
+            assert process.stdout.readline() == "ready\n"
+            process.send_signal(signal.SIGINT)
+            assert process.stdout.readline() == "SIGINT from run\n"
+            keys.write(b"\x03")
+            assert process.stdout.readline() == f"SIGINT from {sender}\n"
+        finally:
+            process.terminate()
+        assert process.stdout.read() == ""
+    assert process.returncode == 0
 
 
 AGENT = """#!/bin/sh
