@@ -1,19 +1,15 @@
-"""What `login`, `whoami`, `token`, `logout` and `run` share. It loads no server code."""
+"""The options that `login`, `whoami`, `token`, `logout` and `run` share. It loads no server code."""
 
-import json
-import textwrap
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
-from authserver.client import Session, TokenInfo
+from authserver.client import Session
 from authserver.client.choose import choose_login
 from authserver.client.environment import KEY_VARIABLES
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def which_login(command: F) -> F:
@@ -34,45 +30,3 @@ def scope_option(text: str, *, required: bool = False) -> Callable[[F], F]:
 
 def open_session(which: dict[str, Any], **options: Any) -> Session:
     return click.get_current_context().with_resource(Session(*choose_login(**which), **options))
-
-
-def print_info(session: Session, info: TokenInfo, missing: frozenset[str], as_json: bool) -> None:
-    if as_json:
-        record = {
-            "issuer": session.key.issuer,
-            "username": info.username,
-            "account": info.account,
-            "client_id": info.client_id,
-            "grant_id": info.grant_id,
-            "task_id": info.task_id,
-            "resources": info.resources,
-            "scopes": sorted(info.scopes),
-            "ask_scopes": sorted(info.ask_scopes),
-            "missing_scopes": sorted(missing),
-            "expires_in": info.expires_in,
-            "grant_expires_in": info.grant_expires_in,
-        }
-        click.echo(json.dumps(record, indent=2))
-        return
-    click.echo(f"Logged in to {session.key.issuer} as {click.style(info.username, bold=True)}")
-    rows = {
-        "Account": info.account,
-        "Client": info.client_id,
-        "Task": info.task_id,
-        "For": " ".join(info.resources),
-        "Allowed": " ".join(sorted(info.scopes)) or "nothing",
-        "Asks first": " ".join(sorted(info.ask_scopes)),
-        "Not granted": " ".join(sorted(missing - info.ask_scopes)),
-        "Ends in": _duration(info.expires_in if info.task_id else info.grant_expires_in),
-    }
-    for label, value in rows.items():
-        if value:
-            lines = textwrap.wrap(value, 64, break_long_words=False, break_on_hyphens=False)
-            click.echo(f"  {label:<13}" + f"\n{'':15}".join(lines))
-
-
-def _duration(seconds: int) -> str:
-    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{round(seconds / size)} {unit}"
-    return f"{seconds} seconds"

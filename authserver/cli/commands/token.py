@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from authserver.cli.login_options import json_option, open_session, scope_option, which_login
+from authserver.cli.login_options import open_session, scope_option, which_login
+from authserver.cli.output import json_option
 from authserver.client import ExpiresTooSoon
 from authserver.client.session import MARGIN
 

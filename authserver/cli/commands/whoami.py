@@ -2,7 +2,9 @@ from typing import Any
 
 import click
 
-from authserver.cli.login_options import json_option, open_session, print_info, scope_option, which_login
+from authserver.cli.login_options import open_session, scope_option, which_login
+from authserver.cli.login_summary import print_info
+from authserver.cli.output import json_option
 from authserver.client import MissingScopes
 
 
