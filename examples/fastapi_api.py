@@ -1,8 +1,8 @@
 """A key-value API on FastAPI.
 
-export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=http://127.0.0.1:8000
+export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=http://127.0.0.1:8080
 export GUARD_CLIENT_ID=api GUARD_CLIENT_SECRET=...
-PORT=8000 python examples/fastapi_api.py
+PORT=8080 python examples/fastapi_api.py
 """
 
 import os
@@ -37,4 +37,4 @@ async def write(account: str, key: str, request: Request):
 
 
 if __name__ == "__main__":
-    uvicorn.run(app, port=int(os.environ.get("PORT", "8000")))
+    uvicorn.run(app, port=int(os.environ.get("PORT", "8080")))

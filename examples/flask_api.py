@@ -1,8 +1,8 @@
 """A key-value API on Flask.
 
-export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=http://127.0.0.1:8000
+export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=http://127.0.0.1:8080
 export GUARD_CLIENT_ID=api GUARD_CLIENT_SECRET=...
-PORT=8000 python examples/flask_api.py
+PORT=8080 python examples/flask_api.py
 """
 
 import os
@@ -36,4 +36,4 @@ def write(account, key):
 
 
 if __name__ == "__main__":
-    app.run(port=int(os.environ.get("PORT", "8000")))
+    app.run(port=int(os.environ.get("PORT", "8080")))

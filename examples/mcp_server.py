@@ -1,8 +1,8 @@
 """An MCP server for a key-value store, with a scope for each tool.
 
-export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=http://127.0.0.1:8000/mcp
+export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=http://127.0.0.1:8080/mcp
 export GUARD_CLIENT_ID=mcp GUARD_CLIENT_SECRET=...
-PORT=8000 python examples/mcp_server.py
+PORT=8080 python examples/mcp_server.py
 """
 
 import os
@@ -34,4 +34,4 @@ async def write_key(key: str, value: str) -> str:
 app = protect(server)
 
 if __name__ == "__main__":
-    uvicorn.run(app, port=int(os.environ.get("PORT", "8000")))
+    uvicorn.run(app, port=int(os.environ.get("PORT", "8080")))

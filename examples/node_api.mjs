@@ -1,9 +1,9 @@
 // A key-value API on Node with no dependency: it uses only what docs/endpoints.md describes.
 // It neither asks for approvals nor reports usage, so a scope that needs asking is simply refused.
 //
-//   export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=http://127.0.0.1:8000
+//   export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=http://127.0.0.1:8080
 //   export GUARD_CLIENT_ID=api GUARD_CLIENT_SECRET=...
-//   PORT=8000 node examples/node_api.mjs
+//   PORT=8080 node examples/node_api.mjs
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 
@@ -59,4 +59,4 @@ createServer(async (request, response) => {
     return [503, { error: "temporarily_unavailable" }, { "retry-after": "1" }];
   });
   response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body));
-}).listen(process.env.PORT ?? 8000, "127.0.0.1");
+}).listen(process.env.PORT ?? 8080, "127.0.0.1");
