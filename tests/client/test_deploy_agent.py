@@ -96,7 +96,7 @@ def test_with_a_read_only_login_it_stops_in_preflight_having_changed_nothing(clo
     result = run_agent(cloud, tmp_path, "deploy", "preview")
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr.startswith("Error: Missing permission: kv:write, routes:write, workers:write.")
-    assert cloud.guard.flush()
+    assert cloud.guard.flush(30)
     assert cloud.changes == audited(cloud.site, "task", "use", "refusal") == []
 
 
@@ -137,7 +137,7 @@ def test_after_revocation_or_expiry_every_call_fails_with_an_audit_record(cloud,
         with pytest.raises(LoginRequired):
             cloud.deploy(task)
     assert cloud.changed() == STEPS[:1]
-    assert cloud.guard.flush()
+    assert cloud.guard.flush(30)
     refusals = audited(site, "refusal")
     assert sorted(it["object"] for it in refusals) == [
         "config",

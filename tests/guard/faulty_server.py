@@ -12,7 +12,13 @@ class FaultyServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.options = {"issuer": self.url, "resource": API, "client_id": "api", "client_secret": "s3cret"}
+        self.options = {
+            "issuer": self.url,
+            "resource": API,
+            "client_id": "api",
+            "client_secret": "s3cret",
+            "timeout": 20,
+        }
         self.closing = threading.Event()
         self.reset()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

@@ -31,7 +31,7 @@ def test_the_refusal_of_an_inactive_token_is_evidence_too(guard, faulty):
     faulty.behaviour["introspect"] = reply(200, {"active": False})
     with pytest.raises(Refusal):
         guard.check("Bearer old", READ, client_ip="::ffff:203.0.113.7")
-    assert guard.flush()
+    assert guard.flush(30)
     [event] = faulty.events
     assert event == {
         "token": "old",

@@ -6,9 +6,6 @@ from tests.guard.apis import ADAPTERS
 from tests.guard.faulty_server import FaultyServer, active, drip, drip_headers, hang, reply
 
 FAULTS = {
-    "hanging": hang,
-    "dripping": drip,
-    "dripping its headers": drip_headers,
     "closing the connection": lambda handler: None,
     "not HTTP": lambda handler: handler.wfile.write(b"hello\r\n\r\n"),
     "cut short": reply(200, '{"active": true', **{"Content-Length": 999}),
@@ -45,8 +42,17 @@ APPROVAL_FAULTS = {
 
 @pytest.fixture(scope="module", params=ADAPTERS)
 def running_api(request, running_faulty):
-    with ADAPTERS[request.param](**running_faulty.options, timeout=1).running() as api:
+    with ADAPTERS[request.param](**running_faulty.options).running() as api:
         yield api
+
+
+def assert_failed_closed(api, caplog):
+    caplog.clear()
+    response = api.call("read", "as_at_secret")
+    assert (response.status_code, response.headers["Retry-After"], api.ran) == (503, "1", [])
+    assert "Refusing with 503" in caplog.text
+    for secret in ("as_at_secret", "s3cret", api.guard.settings.basic_authorization):
+        assert secret not in caplog.text + response.text
 
 
 def test_the_stand_in_lets_a_call_through_when_it_behaves(api, faulty):
@@ -57,11 +63,15 @@ def test_the_stand_in_lets_a_call_through_when_it_behaves(api, faulty):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_is_a_503_and_no_handler_runs(api, faulty, fault, caplog):
     faulty.behaviour["introspect"] = FAULTS[fault]
-    response = api.call("read", "as_at_secret")
-    assert (response.status_code, response.headers["Retry-After"], api.ran) == (503, "1", [])
-    assert "Refusing with 503" in caplog.text
-    for secret in ("as_at_secret", "s3cret", api.guard.settings.basic_authorization):
-        assert secret not in caplog.text + response.text
+    assert_failed_closed(api, caplog)
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+def test_a_reply_that_never_ends_is_a_503_and_no_handler_runs(adapter, faulty, caplog):
+    with ADAPTERS[adapter](**faulty.options | {"timeout": 0.3}).running() as api:
+        for fault in (hang, drip, drip_headers):
+            faulty.behaviour["introspect"] = fault
+            assert_failed_closed(api, caplog)
 
 
 @pytest.mark.parametrize("adapter", ADAPTERS)

@@ -31,7 +31,7 @@ def app(faulty):
     app = FastAPI()
     guard = asgi.protect(app, public_paths=["/openapi.json"], **faulty.options)
     yield app
-    guard.flush()
+    guard.flush(30)
 
 
 def test_flask_guards_blueprints_and_static_files_and_leaves_its_own_answers_alone(flask_app):
