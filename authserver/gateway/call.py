@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from authserver.clock import system_clock
+from authserver.gateway.rules import Rule
 from authserver.guard import Caller, Refusal, Settings
 from authserver.guard.asgi_http import Receive, Scope, Send, client_ip, header, send_json
 
@@ -24,7 +25,7 @@ class Call:
     started: float = field(default_factory=time.perf_counter)
     upstream: str | None = None
     action: str | None = None
-    rule: str | None = None
+    rule: Rule | None = None
     caller: Caller | None = None
     decision: str = "deny"
     reason: str | None = None
@@ -88,7 +89,7 @@ class Call:
             "path": self.path,
             "action": self.action,
             "object": caller and caller.attempt.need.object,
-            "rule": self.rule,
+            "rule": self.rule and self.rule.name,
             "user": caller and caller.user,
             "account": caller and caller.account,
             "client": caller and caller.client,

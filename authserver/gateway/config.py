@@ -119,6 +119,7 @@ class GatewayConfig(Section):
     client_id: Annotated[str, Field(min_length=1)]
     client_secret: Annotated[SecretStr, Field(min_length=1)]
     server_url: Annotated[Url, AfterValidator(_issuer)] | None = None
+    server_timeout_seconds: Annotated[Seconds, Field(le=10)] = Settings.timeout
     ca_file: str = ""
     trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
     upstreams: Annotated[dict[Name, Upstream], Field(min_length=1)]
@@ -131,6 +132,7 @@ class GatewayConfig(Section):
             client_secret=self.client_secret.get_secret_value(),
             server_url=self.server_url or self.issuer,
             ca_file=self.ca_file,
+            timeout=self.server_timeout_seconds,
         )
 
     @model_validator(mode="after")

@@ -7,9 +7,10 @@ from typing import Any
 from authserver.gateway import overrides
 from authserver.gateway.call import Call
 from authserver.gateway.mcp_lists import present_lists
+from authserver.gateway.mcp_schemas import Schemas
 from authserver.gateway.paths import Segments
 from authserver.gateway.proxy import Outgoing, Proxy, Reply
-from authserver.gateway.sessions import Session, SessionSeal, claimed
+from authserver.gateway.sessions import SESSION_HEADER, Session, SessionSeal, claimed, no_such_session
 from authserver.gateway.transfer import Transfer
 from authserver.guard import Caller, Need, Refusal
 from authserver.guard.asgi_http import header
@@ -17,13 +18,12 @@ from authserver.guard.mcp_access import LISTS, approval_arguments, check_message
 from authserver.guard.mcp_messages import BadMessage, Message, parse_message
 from authserver.guard.mcp_replies import refusal_reply
 
-SESSION_HEADER = "mcp-session-id"
-
 
 class McpDoor:
     def __init__(self, proxy: Proxy, seal: SessionSeal) -> None:
         self.proxy = proxy
         self._seal = seal
+        self._schemas = Schemas(proxy)
 
     async def serve(self, call: Call, segments: Segments) -> None:
         transfer = Transfer(call, self.proxy.upstream)
@@ -40,9 +40,10 @@ class McpDoor:
                 fields = {"content-type": "application/json"} if message else {}
                 if sealed is not None:
                     if not self._seal.is_callers(sealed, call.caller):
-                        # As for an expired session, so that an honest client starts a new one.
-                        raise BadMessage("There is no such session for this caller.", status=404)
+                        raise no_such_session()
                     fields[SESSION_HEADER] = claimed(sealed).id
+                if message and call.rule:
+                    await self._schemas.confirm(call, call.caller, message, call.rule, fields)
                 # The caller's query is not checked, so it is not sent.
                 request = Outgoing(self.proxy.upstream.url, body, fields)
                 edit = partial(self._edit, call, call.caller, message, sealed)
@@ -71,7 +72,7 @@ class McpDoor:
     async def _check(self, call: Call, message: Message | None) -> list[Caller]:
         guard, table = self.proxy.guard, self.proxy.upstream.table
         if message and message.method and (match := table.match_name("rpc", message.method)):
-            call.rule, params = match.rule.name, approval_arguments(message)
+            call.rule, params = match.rule, approval_arguments(message)
 
             async def arguments() -> Any:
                 return params
@@ -86,7 +87,7 @@ class McpDoor:
     def _lookup(self, call: Call | None, kind: str, name: str, arguments: Mapping[str, Any]) -> Need | None:
         match = self.proxy.upstream.table.match_name(kind, name)
         if call:
-            call.rule = match.rule.name if match else None
+            call.rule = match.rule if match else None
         return match.need(name, arguments) if match else None
 
     async def _edit(

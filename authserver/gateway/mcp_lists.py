@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator
 
 from authserver.gateway.config import Upstream
 from authserver.gateway.events import rewrite_events
-from authserver.gateway.proxy import Reply, reply_too_large
+from authserver.gateway.proxy import Reply
 from authserver.guard import Caller
-from authserver.guard.mcp_access import LISTS, Lookup, present_list
+from authserver.guard.mcp_access import LISTS, Lookup
+from authserver.guard.mcp_lists import present_list
 
 
 async def present_lists(reply: Reply, caller: Caller, lookup: Lookup, upstream: Upstream) -> None:
@@ -29,12 +30,7 @@ async def present_lists(reply: Reply, caller: Caller, lookup: Lookup, upstream: 
     if reply.media_type == "text/event-stream":
         reply.chunks = rewrite_events(reply.chunks, rewrite, limit)
         return
-    body = bytearray()
-    async for chunk in reply.chunks:
-        body += chunk
-        if len(body) > limit:
-            raise reply_too_large(limit)
-    reply.chunks = _once(rewrite(bytes(body)))
+    reply.chunks = _once(rewrite(await reply.read(limit)))
 
 
 async def _once(data: bytes) -> AsyncIterator[bytes]:

@@ -2,6 +2,7 @@
 
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,11 +11,12 @@ from yarl import URL
 
 from authserver.gateway.call import Call
 from authserver.gateway.config import GatewayConfig
-from authserver.gateway.headers import Headers, to_caller, to_upstream
+from authserver.gateway.headers import Headers, RawHeaders, to_caller, to_upstream
+from authserver.gateway.links import Links
 from authserver.gateway.masking import Mask
-from authserver.gateway.paths import join_path
 from authserver.gateway.transfer import Transfer
 from authserver.guard import Caller, Need, Refusal
+from authserver.guard.asgi_http import header
 from authserver.guard.async_guard import AsyncGuard
 from authserver.guard.streams import while_allowed
 
@@ -32,12 +34,21 @@ class Outgoing:
 
 @dataclass
 class Reply:
+    status: int
     headers: Headers
     media_type: str
     chunks: AsyncIterator[bytes]
 
     def without(self, *names: str) -> Headers:
         return [(name, value) for name, value in self.headers if name not in names]
+
+    async def read(self, limit: int) -> bytes:
+        body = bytearray()
+        async for chunk in self.chunks:
+            body += chunk
+            if len(body) > limit:
+                raise reply_too_large(limit)
+        return bytes(body)
 
 
 Edit = Callable[[Reply], Awaitable[None]]
@@ -61,6 +72,7 @@ class Proxy:
             key.lower(): value.get_secret_value() for key, value in self.upstream.headers.items()
         }
         self._mask = Mask(self.own_headers, self.upstream.from_environment)
+        self._links = Links(self.upstream)
         self._ca_file = config.ca_file
 
     async def identify(self, call: Call) -> None:
@@ -80,12 +92,15 @@ class Proxy:
         exchange = self._exchange(call, transfer, callers[0], request, edit)
         try:
             await while_allowed(self.guard, callers, exchange, every=self.upstream.recheck_seconds)
-        except aiohttp.ClientError as error:
-            # Only the type: these errors quote the request, its headers included.
-            raise bad_gateway(f"The upstream did not answer properly ({type(error).__name__}).") from None
         finally:
             for caller in callers:
                 self.guard.report(caller, call.upstream_status or 502)
+
+    @asynccontextmanager
+    async def ask(self, inbound: RawHeaders, caller: Caller, request: Outgoing) -> AsyncIterator[Reply]:
+        """POSTs a question of the gateway's own, whose reply the caller never sees."""
+        async with self._open("POST", inbound, caller, request) as response:
+            yield self._reply(response)
 
     async def aclose(self) -> None:
         await self._http.close()
@@ -94,30 +109,42 @@ class Proxy:
     async def _exchange(
         self, call: Call, transfer: Transfer, caller: Caller, request: Outgoing, edit: Edit | None
     ) -> None:
-        async with self._http.request(
-            call.method,
-            URL(request.url, encoded=True),
-            headers=to_upstream(call.scope["headers"], caller, {**self.own_headers, **request.headers}),
-            data=request.body or None,
-            allow_redirects=False,
-        ) as response:
+        async with self._open(call.method, call.scope["headers"], caller, request) as response:
             call.upstream_status = response.status
-            if response.status == 401:
-                # Passed on, it would make the caller throw away a good token.
-                raise bad_gateway("The upstream refused the gateway's own credential.")
-            transfer.may_idle = response.content_type == "text/event-stream"
+            reply = self._reply(response, header(call.scope, b"host"))
+            transfer.may_idle = reply.media_type == "text/event-stream"
             transfer.progress()
-            reply = self._reply(response)
             if edit:
                 await edit(reply)
             await self._send(call, transfer, response, reply)
 
-    def _reply(self, response: aiohttp.ClientResponse) -> Reply:
+    @asynccontextmanager
+    async def _open(
+        self, method: str, inbound: RawHeaders, caller: Caller, request: Outgoing
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            async with self._http.request(
+                method,
+                URL(request.url, encoded=True),
+                headers=to_upstream(inbound, caller, {**self.own_headers, **request.headers}),
+                data=request.body or None,
+                allow_redirects=False,
+            ) as response:
+                yield response
+        except aiohttp.ClientError as error:
+            # Only the type: these errors quote the request, its headers included.
+            raise bad_gateway(f"The upstream did not answer properly ({type(error).__name__}).") from None
+
+    def _reply(self, response: aiohttp.ClientResponse, host: str | None = None) -> Reply:
+        if response.status == 401:
+            # Passed on, it would make the caller throw away a good token.
+            raise bad_gateway("The upstream refused the gateway's own credential.")
         fields = [
-            (name, self._public(value) if name in ("location", "content-location") else value)
+            (name, self._links.rewritten(name, value, host))
             for name, value in to_caller(response.raw_headers, self.own_headers)
         ]
-        reply = Reply(fields, response.content_type, self._mask.stream(response.content.iter_any()))
+        chunks = self._mask.stream(response.content.iter_any())
+        reply = Reply(response.status, fields, response.content_type, chunks)
         # An upstream may compress though asked not to. aiohttp undoes these, so that the mask can read it.
         if response.headers.get("content-encoding", "").lower() in ("gzip", "deflate", "br", "zstd"):
             reply.headers = reply.without("content-encoding", "content-length")
@@ -140,14 +167,6 @@ class Proxy:
             await call.send({"type": "http.response.body", "body": chunk, "more_body": True})
             transfer.progress()
         await call.send({"type": "http.response.body", "body": b""})
-
-    def _public(self, location: str) -> str:
-        """A link into the upstream as a path on the gateway. Any other link is left alone."""
-        for base in (self.base_url, URL(self.base_url).raw_path.rstrip("/")):
-            rest = location.removeprefix(base)
-            if location.startswith(f"{base}/") and not rest.startswith(("//", "/\\")):
-                return join_path(self.upstream.mount_segments) + rest
-        return location
 
     @cached_property
     def _http(self) -> aiohttp.ClientSession:

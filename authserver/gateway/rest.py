@@ -43,7 +43,7 @@ class RestDoor:
             # 401 comes first, so that a stranger learns nothing about the rules.
             await self.proxy.identify(call)
             raise guard.undeclared(call.authorization, call.action, call.client_ip)
-        call.rule, call.action = match.rule.name, f"{call.method} {match.rule.path}"
+        call.rule, call.action = match.rule, f"{call.method} {match.rule.path}"
         transfer.check_length(upstream.max_request_bytes)
         content_type = header(call.scope, b"content-type") or ""
         is_form = call.method == "POST" and "urlencoded" in content_type.lower()

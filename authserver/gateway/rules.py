@@ -86,17 +86,21 @@ class Rule(Section):
     def name(self) -> str:
         return f"{','.join(self.method) or self.kind} {getattr(self, self.kind)}"
 
+    @cached_property
+    def object_arguments(self) -> frozenset[str]:
+        """The placeholders in `object` that the pattern does not fill."""
+        return frozenset(_PLACEHOLDER.findall(self.object or "")).difference(self.pattern.names)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if bool(self.method) != (self.kind == "path"):
             raise ValueError("method and path go together.")
         if "?" in (self.path or ""):
             raise ValueError("a rule matches the path alone. Remove the query.")
-        names = self.pattern.names
-        # The arguments of a tool or prompt are known only when it is called.
-        for name in _PLACEHOLDER.findall(self.object or "") if self.kind in ("path", "resource") else ():
-            if name not in names:
-                raise ValueError(f"object uses {{{name}}}, which the {self.kind} does not have.")
+        # Only tools and prompts declare their arguments, so no others could be confirmed.
+        if self.object_arguments and self.kind not in ("tool", "prompt"):
+            name = min(self.object_arguments)
+            raise ValueError(f"object uses {{{name}}}, which the {self.kind} does not have.")
         return self
 
 

@@ -1,7 +1,6 @@
 """Runs the gateway on Granian."""
 
 import logging
-import socket
 import ssl
 import sys
 from functools import partial
@@ -23,10 +22,10 @@ MAX_CONNECTIONS_PER_WORKER = 4096
 
 
 def run(
-    config: GatewayConfig, host: str, port: int, workers: int, cert: Path | None, key: Path | None
+    config: GatewayConfig, address: str, port: int, workers: int, cert: Path | None, key: Path | None
 ) -> None:
-    address = _free_address(host, port)
-    _check_tls(config, cert, key)
+    if config.ca_file:
+        _check_ca_file(config.ca_file)
     server = Granian(
         "authserver.gateway",
         address=address,
@@ -58,28 +57,8 @@ def _load(config: GatewayConfig) -> App:
     return app
 
 
-def _free_address(host: str, port: int) -> str:
-    """Granian sets SO_REUSEPORT, so it would share a port with an older gateway and its older rules."""
+def _check_ca_file(path: str) -> None:
     try:
-        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        socket.create_server((str(address[0]), port), family=family).close()
-    except (OSError, UnicodeError) as error:
-        cause = str(getattr(error, "strerror", error)).partition(" (")[0]
-        raise UserError(f"Cannot listen on {host}:{port}: {cause}.") from None
-    return str(address[0])
-
-
-def _check_tls(config: GatewayConfig, cert: Path | None, key: Path | None) -> None:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
-        if cert:
-            context.load_cert_chain(cert, key, password="")
+        ssl.create_default_context(cafile=path)
     except OSError as error:
-        raise UserError(
-            f"{cert} and {key} are not a PEM certificate and its key: {error.strerror}."
-        ) from None
-    try:
-        if config.ca_file:
-            context.load_verify_locations(config.ca_file)
-    except OSError as error:
-        raise UserError(f"ca_file {config.ca_file} cannot be used: {error.strerror}.") from None
+        raise UserError(f"ca_file {path} cannot be used: {error.strerror}.") from None

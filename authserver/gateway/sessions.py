@@ -5,6 +5,9 @@ import json
 from dataclasses import dataclass
 
 from authserver.guard import Caller
+from authserver.guard.mcp_messages import BadMessage
+
+SESSION_HEADER = "mcp-session-id"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,11 @@ class SessionSeal:
 
     def is_callers(self, sealed: str, caller: Caller) -> bool:
         return hmac.compare_digest(self.seal(claimed(sealed), caller).encode(), sealed.encode())
+
+
+def no_such_session() -> BadMessage:
+    """As for an expired session, so that an honest client starts a new one."""
+    return BadMessage("There is no such session for this caller.", status=404)
 
 
 def claimed(sealed: str) -> Session:

@@ -35,6 +35,10 @@ class Core:
         if scopes := caller.attempt.need.scopes:
             self._evidence.add(wire.usage_event(caller.attempt, "used", scopes, status, caller.approval_id))
 
+    def overruled(self, caller: Caller, refusal: Refusal) -> Refusal:
+        """Record that an allowed call was refused after all, and give the refusal back."""
+        return self._recorded(caller.attempt, refusal, caller)
+
     def undeclared(self, authorization: str | None, action: str, client_ip: str | None = None) -> Refusal:
         """The refusal, already recorded, of a call that no rule covers. No token could change it."""
         refusal = refusals.undeclared(action[: wire.MAX_ACTION_CHARACTERS])

@@ -11,7 +11,8 @@ from pydantic import BaseModel
 
 from authserver.guard.async_visit import AsyncVisit, current_visit
 from authserver.guard.caller import Caller
-from authserver.guard.mcp_access import LISTS, Lookup, present_list
+from authserver.guard.mcp_access import LISTS, Lookup
+from authserver.guard.mcp_lists import present_list
 from authserver.guard.mcp_messages import Message
 from authserver.guard.mcp_replies import refusal_outcome
 from authserver.guard.refusals import Refusal

@@ -51,6 +51,11 @@ class Message:
         return member(self.params, "_meta").get(f"{_META}protocolVersion")
 
     @property
+    def protocol_meta(self) -> dict[str, Any]:
+        """The part of `_meta` that the protocol defines, which describes the client and not this request."""
+        return {key: value for key, value in member(self.params, "_meta").items() if key.startswith(_META)}
+
+    @property
     def offers_url_elicitation(self) -> bool:
         """Before 2026-07-28 only `initialize` says so: remember its answer for the session."""
         if self.method == "initialize":

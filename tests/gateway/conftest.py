@@ -1,3 +1,4 @@
+import socket
 from contextlib import closing
 
 import pytest
@@ -10,6 +11,7 @@ CONFIG = """
 issuer = "{issuer}"
 client_id = "gateway"
 client_secret = "${{GATEWAY_SECRET}}"
+server_timeout_seconds = 10
 trusted_proxies = ["127.0.0.2"]
 
 [upstreams.api]
@@ -31,8 +33,14 @@ mount = "/small"
 resource = "{base}"
 url = "{upstream}"
 max_request_bytes = 1000
-timeout_seconds = 1.5
-max_call_seconds = 3
+rules = [{{ method = "*", path = "/{{name}}", scopes = ["kv:read"] }}]
+
+[upstreams.hasty]
+mount = "/hasty"
+resource = "{base}"
+url = "{upstream}"
+timeout_seconds = 3
+max_call_seconds = 4
 rules = [{{ method = "*", path = "/{{name}}", scopes = ["kv:read"] }}]
 
 [upstreams.gone]
@@ -64,6 +72,8 @@ recheck_seconds = 0.2
 max_message_bytes = 100_000
 rules = [
   {{ tool = "look", scopes = ["tools:read"], object = "notes/{{name}}" }},
+  {{ tool = "peek-*", scopes = ["tools:read"], object = "notes/{{name}}" }},
+  {{ prompt = "quote-*", scopes = ["tools:read"], object = "notes/{{name}}" }},
   {{ tool = "change", scopes = ["tools:write"] }},
   {{ tool = "wipe", scopes = ["tools:read"], ask = true }},
   {{ resource = "notes://open/{{name}}", scopes = ["tools:read"] }},
@@ -86,7 +96,8 @@ def gateway_rig(tmp_path_factory):
     directory, port = tmp_path_factory.mktemp("gateway"), free_port()
     base = f"http://127.0.0.1:{port}"
     site = Site(directory / "site", mode="granian", catalogue=CATALOGUE.format(base=base))
-    with closing(site), closing(Recorder()) as recorder:
+    with closing(site), closing(Recorder()) as recorder, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # held, so that no other test comes to listen there
         for user, role in {
             "alice": "developer",
             "bob": "developer",
@@ -96,7 +107,9 @@ def gateway_rig(tmp_path_factory):
             site.add_user(user, role)
         site.add_client("cli", name="CLI", public=True, device=True, optional="*")
         secret = site.add_client("gateway", introspects="api tools")
-        text = CONFIG.format(issuer=site.issuer, base=base, upstream=recorder.url, closed_port=free_port())
+        text = CONFIG.format(
+            issuer=site.issuer, base=base, upstream=recorder.url, closed_port=closed.getsockname()[1]
+        )
         with closing(GatewayProcess(directory, text, port, secret, "--workers", "2")) as gateway:
             yield site, recorder, gateway
         logs = gateway.out.read_text() + gateway.err.read_text()
@@ -120,11 +133,12 @@ def gateway(gateway_rig, upstream):
     return gateway_rig[2]
 
 
-@pytest.fixture(scope="session")
+# For each module, since a token could expire within a long session.
+@pytest.fixture(scope="module")
 def reader(gateway_rig):
     return gateway_rig[0].login("kv:read tools:read")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def writer(gateway_rig):
     return gateway_rig[0].login("kv:write tools:write")

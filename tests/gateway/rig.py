@@ -90,6 +90,18 @@ def bearer(tokens):
     return {"Authorization": f"Bearer {tokens['access_token']}"}
 
 
+def rpc(gateway, tokens, method, headers=(), path="/mcp", **params):
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    return gateway.http.post(path, json=message, headers={**bearer(tokens), **dict(headers)})
+
+
+def open_session(gateway, upstream, tokens, **capabilities):
+    upstream.respond = lambda handler: handler.reply(b"{}", 200, {"Mcp-Session-Id": "s.1"})
+    reply = rpc(gateway, tokens, "initialize", capabilities=capabilities)
+    upstream.reset()
+    return {"Mcp-Session-Id": reply.headers["Mcp-Session-Id"]}
+
+
 @dataclass
 class Received:
     method: str

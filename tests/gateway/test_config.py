@@ -70,6 +70,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path):
         ),
         (RULE, RULE + ', { tool = "a", scopes = ["a"] }', "cannot share an upstream"),
         (RULE, '{ rpc = "tools/call", scopes = ["a"] }', "rpc is for methods"),
+        (RULE, '{ rpc = "tasks/*", scopes = ["a"], object = "{taskId}" }', "object uses {taskId}"),
         (RULE, '{ rpc = "*", scopes = ["a"] }', "rpc is for methods"),
         ("127.0.0.1:9000", "api.internal", "unencrypted"),
         ("127.0.0.1:9000", "me:hunter2@127.0.0.1", "no user name"),

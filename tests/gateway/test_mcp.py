@@ -3,7 +3,7 @@ import json
 import httpx2
 import pytest
 
-from tests.gateway.rig import bearer
+from tests.gateway.rig import bearer, open_session, rpc
 
 JSON = {"Content-Type": "application/json"}
 TOOLS = {
@@ -11,18 +11,6 @@ TOOLS = {
     "id": 1,
     "result": {"tools": [{"name": name} for name in ("look", "change", "wipe", "other")]},
 }
-
-
-def rpc(gateway, tokens, method, headers=(), path="/mcp", **params):
-    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-    return gateway.http.post(path, json=message, headers={**bearer(tokens), **dict(headers)})
-
-
-def open_session(gateway, upstream, tokens, **capabilities):
-    upstream.respond = lambda handler: handler.reply(b"{}", 200, {"Mcp-Session-Id": "s.1"})
-    reply = rpc(gateway, tokens, "initialize", capabilities=capabilities)
-    upstream.reset()
-    return {"Mcp-Session-Id": reply.headers["Mcp-Session-Id"]}
 
 
 @pytest.mark.parametrize(
@@ -65,14 +53,6 @@ def test_a_missing_scope_is_a_challenge_that_makes_clients_step_up(gateway, read
 
 def test_an_rpc_rule_opens_a_method_that_the_guard_does_not_know(gateway, upstream, writer):
     assert rpc(gateway, writer, "tasks/get").text == "ok"
-
-
-def test_a_tools_argument_names_the_object(gateway, upstream, server, reader):
-    limits = json.dumps([{"type": "task", "objects": ["notes/a"]}])
-    task = server.exchange(reader["access_token"], authorization_details=limits).json()
-    for arguments in ({"name": "b"}, {"name": ["a"]}, {}, {"name": "a"}):
-        rpc(gateway, task, "tools/call", name="look", arguments=arguments)
-    assert [json.loads(seen.body)["params"]["arguments"] for seen in upstream.received] == [{"name": "a"}]
 
 
 CALL = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"look"%s}}'

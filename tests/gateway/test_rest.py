@@ -261,6 +261,9 @@ def test_a_redirect_is_handed_back_and_not_followed(gateway, upstream, reader):
     for location, shown in {
         f"{upstream.url}/v1/kv/b": "/kv/b",
         "/v1/kv/b": "/kv/b",
+        f"{upstream.url}/v1?page=2": "/?page=2",
+        f"{upstream.url}/v10/kv/b": None,
+        "/v1//elsewhere.example": None,
         f"{upstream.url}/x": None,
     }.items():
         upstream.reset()
@@ -268,6 +271,15 @@ def test_a_redirect_is_handed_back_and_not_followed(gateway, upstream, reader):
         reply = gateway.http.get("/kv/a", headers=bearer(reader))
         assert (reply.status_code, reply.headers["Location"]) == (307, shown or location)
         assert len(upstream.received) == 1
+
+
+@pytest.mark.parametrize("host", [None, "elsewhere.example"])
+def test_links_to_further_pages_lead_through_the_gateway(gateway, upstream, reader, host):
+    links = '<{0}/a?page=2,3>; rel="next"; title="\\" </a>", <//x.test/a>, <?page=1>, <{1}/b>'
+    upstream.respond = lambda handler: handler.reply(b"", 200, {"Link": links.format(upstream.url, "")})
+    reply = gateway.http.get("/small/a", headers=bearer(reader) | ({"Host": host} if host else {}))
+    public = "/small" if host else f"{gateway.base}/small"
+    assert reply.headers["Link"] == links.format(public, public)
 
 
 @pytest.mark.parametrize("compress", [False, True])
@@ -369,7 +381,8 @@ def test_an_upload_that_streams_can_be_approved(gateway, upstream, server, write
 
 
 def test_a_declined_scope_gets_a_link_that_a_person_can_open(gateway, server):
-    tokens = server.login("kv:write", preset="read")
+    server.add_user("rita")  # not alice, whose later logins would remember the choice
+    tokens = server.login("kv:write", user="rita", preset="read")
     refusal = gateway.http.put("/kv/a", headers=bearer(tokens)).json()
-    decide(server, refusal["request_url"], "once")
+    decide(server, refusal["request_url"], "once", user="rita")
     assert gateway.http.put("/kv/a", headers=bearer(tokens)).status_code == 200

@@ -1,5 +1,6 @@
 """The Python SDK at both ends, which speak the protocol of 2026-07-28: no session, and mirrored headers."""
 
+import json
 import threading
 from contextlib import closing
 
@@ -20,13 +21,15 @@ CONFIG = """
 issuer = "{issuer}"
 client_id = "gateway"
 client_secret = "${{GATEWAY_SECRET}}"
+server_timeout_seconds = 10
 
 [upstreams.notes]
 resource = "{resource}"
 url = "http://127.0.0.1:{port}/mcp"
 hide_tools = true
 rules = [
-  {{ tool = "count", scopes = ["tools:read"], ask = true }},
+  {{ tool = "count", scopes = ["tools:read"], object = "texts/{{text}}", ask = true }},
+  {{ tool = "show", scopes = ["tools:read"], object = "notes/{{nmae}}" }},
   {{ tool = "erase", scopes = ["tools:write"] }},
   {{ resource = "notes://{{name}}", scopes = ["tools:read"] }},
 ]
@@ -44,6 +47,10 @@ def notes(server, gateway, tmp_path):
     @app.tool()
     def erase() -> None:
         raise AssertionError
+
+    @app.tool()
+    def show(name: str) -> str:
+        return name
 
     @app.resource("notes://{name}")
     def note(name: str) -> str:
@@ -74,10 +81,26 @@ def test_a_call_waits_for_approval_through_elicitation_and_then_runs(notes, serv
             Client(streamable_http_client(notes, http_client=http), elicitation_callback=approve) as client,
         ):
             assert client.protocol_version == "2026-07-28"
-            assert [tool.name for tool in (await client.list_tools()).tools] == ["count"]
+            assert [tool.name for tool in (await client.list_tools()).tools] == ["count", "show"]
             assert len((await client.list_resource_templates()).resource_templates) == 1
             assert (await client.read_resource("notes://a")).contents[0].text == "the note a"
             assert (await client.call_tool("count", {"text": "héllo"})).content[0].text == "5"
 
     run_async(use())
     assert len(links) == 1
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_misspelt_argument_in_a_rule_cannot_stand_in_for_the_real_one(notes, server, reader, mode):
+    limits = json.dumps([{"type": "task", "objects": ["notes/mine"]}])
+    task = server.exchange(reader["access_token"], authorization_details=limits).json()
+
+    async def use():
+        async with (
+            httpx2.AsyncClient(headers=bearer(task), trust_env=False, timeout=30) as http,
+            Client(streamable_http_client(notes, http_client=http), mode=mode) as client,
+        ):
+            return await client.call_tool("show", {"nmae": "mine", "name": "theirs"})
+
+    result = run_async(use())
+    assert result.is_error and 'the argument "nmae"' in result.content[0].text

@@ -110,15 +110,15 @@ def test_a_body_over_the_limit_is_refused(gateway, upstream, reader):
 def test_a_silent_upstream_is_a_504(gateway, upstream, reader):
     done = threading.Event()
     upstream.respond = lambda handler: done.wait(30)
-    assert gateway.http.get("/small/a", headers=bearer(reader)).status_code == 504
+    assert gateway.http.get("/hasty/a", headers=bearer(reader)).status_code == 504
     done.set()
 
 
 def test_an_event_stream_may_idle_until_the_limit_on_the_whole_call(gateway, upstream, reader):
     upstream.stream()
     with pytest.raises(httpx2.RemoteProtocolError):
-        gateway.http.get("/small/idle", headers=bearer(reader))
-    assert "limit of 3 seconds" in gateway.logged(path="/small/idle")["detail"]
+        gateway.http.get("/hasty/idle", headers=bearer(reader))
+    assert "limit of 4 seconds" in gateway.logged(path="/hasty/idle")["detail"]
 
 
 def through(transform, data, cuts):

@@ -28,10 +28,14 @@ def serve(
     """Serve the upstreams in FILE. Each call is logged to standard output as a line of JSON."""
     from authserver.gateway.config import load_config
     from authserver.gateway.server import run
+    from authserver.serving.preflight import check_certificate, free_address
 
     if bool(tls_cert) != bool(tls_key):
         raise UserError("--tls-cert and --tls-key go together.")
-    run(load_config(file), host, port, workers, tls_cert, tls_key)
+    config = load_config(file)
+    if tls_cert and tls_key:
+        check_certificate(tls_cert, tls_key)
+    run(config, free_address(host, port), port, workers, tls_cert, tls_key)
 
 
 @command.command()
