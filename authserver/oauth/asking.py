@@ -5,25 +5,17 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from authlib.oauth2.rfc6749 import InvalidRequestError, InvalidScopeError
+from authlib.oauth2.rfc6749 import InvalidScopeError
 
 from authserver.oauth.errors import InvalidTargetError, naming, printable
-from authserver.oauth.http import Call
-from authserver.oauth.openid.hint import hinted_subject
 from authserver.oauth.params import Params
 from authserver.permissions.catalogue import Catalogue, Resource, scopes_of
 from authserver.permissions.catalogue_file import OPENID, OPENID_SCOPES, USERINFO
 from authserver.permissions.effective import ClientScopes, client_ceiling, default_scopes, open_resources
 from authserver.permissions.levels import OFFLINE_ACCESS, Permissions, Scopes
-from authserver.secret import Prefix, new_id
-from authserver.store import counters
 from authserver.store.clients import Client
-from authserver.store.connections import Flow
-from authserver.store.requests import AccessRequest, Options
 
 log = logging.getLogger(__name__)
-
-_PROMPTS = frozenset({"none", "login", "consent", "select_account"})
 
 
 class Asked(NamedTuple):
@@ -89,46 +81,3 @@ def resource_uris(
             raise InvalidTargetError(f"The resource {printable(uri)} {problem}.")
         found.add(resource.uri)
     return frozenset(found)
-
-
-def read_options(params: Params) -> Options:
-    """The parameters that both flows share."""
-    prompts = set(params.get("prompt", "").lower().split())
-    if unknown := prompts - _PROMPTS:
-        raise InvalidRequestError(f"Unknown prompt: {naming(unknown)}.")
-    if "none" in prompts and len(prompts) > 1:
-        raise InvalidRequestError("prompt=none cannot be combined with another prompt.")
-    return Options(
-        nonce=params.get("nonce"),
-        subject=hinted_subject(params.get("id_token_hint")),
-        prompt=" ".join(sorted(prompts)),
-        max_age=params.seconds("max_age"),
-        grant_id=params.get("grant_id", "").strip() or None,
-        include_granted_scopes=params.get("include_granted_scopes", "").strip().lower() == "true",
-    )
-
-
-def new_request(call: Call, client: Client, params: Params, flow: Flow, options: Options) -> AccessRequest:
-    """A valid request, counted against its sender's rate and ready to store."""
-    server = call.server
-    # Unknown scopes are stored as they were sent, and no secret may be.
-    if any(name.startswith(tuple(Prefix)) for name in params.scopes):
-        raise InvalidScopeError("scope holds a token or secret of this server. Send only scope names.")
-    with server.db.read() as tx:
-        asked = read_asked(server.catalogues.current(tx), client, params)
-    limits = server.settings.limits
-    own = server.quota(limits.authorization_per_address, "authorization", counters.network_of(call.ip))
-    counters.spend_shared(server.db, own, limits.authorization_overall)
-    now, lifetimes = server.clock(), server.settings.lifetimes
-    return AccessRequest(
-        id=new_id("req"),
-        client_id=client.id,
-        flow=flow,
-        requested=asked.requested,
-        resources=asked.named,
-        options=options,
-        ip=call.ip,
-        user_agent=printable(call.user_agent, 200),
-        created_at=now,
-        expires_at=now + (lifetimes.device_code if flow is Flow.DEVICE else lifetimes.consent_page),
-    )

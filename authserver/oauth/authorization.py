@@ -7,11 +7,11 @@ from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import InvalidRequestError, UnsupportedResponseTypeError
 
 from authserver.oauth import consent
-from authserver.oauth.asking import new_request, read_options
 from authserver.oauth.grants.authorization_code import AuthorizationCodeGrant, S256Only
 from authserver.oauth.http import Call
 from authserver.oauth.outcome import Outcome, return_url
 from authserver.oauth.params import Params
+from authserver.oauth.pending import new_request, read_options
 from authserver.oauth.prompting import Prompt, expects_someone_else, sign_in_is_too_old
 from authserver.oauth.provider import Provider, Request
 from authserver.server import Server

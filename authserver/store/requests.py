@@ -124,8 +124,9 @@ def _request_from(row: Sequence[Any]) -> AccessRequest:
     return AccessRequest(**values)
 
 
-def _find(tx: Tx, condition: ColumnElement[bool]) -> AccessRequest | None:
-    row = tx.first(select(requests).where(condition))
+def _find(tx: Tx, condition: ColumnElement[bool], *, lock: bool = False) -> AccessRequest | None:
+    query = select(requests).where(condition)
+    row = tx.first(query.with_for_update(key_share=True) if lock else query)
     return _request_from(row) if row else None
 
 
@@ -134,8 +135,7 @@ def get(tx: Tx, request_id: str) -> AccessRequest | None:
 
 
 def lock(tx: Tx, request_id: str) -> AccessRequest | None:
-    row = tx.first(select(requests).where(requests.c.id == request_id).with_for_update(key_share=True))
-    return _request_from(row) if row else None
+    return _find(tx, requests.c.id == request_id, lock=True)
 
 
 def with_user_code(tx: Tx, macs: Sequence[bytes]) -> AccessRequest | None:
@@ -155,7 +155,7 @@ def add(tx: Tx, request: AccessRequest, user_code_mac: bytes | None = None) -> N
 
 
 def settle(tx: Tx, request_id: str, status: Status, answer: Answer) -> None:
-    """For a pending request that this transaction has locked."""
+    """For a request that this transaction has locked."""
     values = {"status": status.value, "answer": _dump_answer(answer)}
     tx.execute(update(requests).where(requests.c.id == request_id).values(values))
 

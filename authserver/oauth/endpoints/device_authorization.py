@@ -8,9 +8,9 @@ from authlib.oauth2.rfc6749 import InvalidRequestError, UnauthorizedClientError
 
 from authserver.errors import Conflict
 from authserver.oauth import user_codes
-from authserver.oauth.asking import new_request, read_options
 from authserver.oauth.grants.device_code import POLL_INTERVAL
 from authserver.oauth.http import Call, Reply, Route
+from authserver.oauth.pending import new_request, read_options
 from authserver.oauth.provider import OAuthClient, Provider, Request
 from authserver.permissions.catalogue import Catalogue
 from authserver.secret import Prefix, digest, new_secret

@@ -5,6 +5,7 @@ from typing import Any
 from authserver.oauth.client_auth import auth_metadata
 from authserver.oauth.endpoints import endpoint_modules
 from authserver.oauth.http import Call, Reply, Route
+from authserver.oauth.pending import PROMPTS
 from authserver.permissions.levels import OFFLINE_ACCESS
 
 
@@ -19,7 +20,7 @@ def discovery(call: Call) -> Reply:
         "response_types_supported": ["code"],
         "response_modes_supported": ["query"],
         "code_challenge_methods_supported": ["S256"],
-        "prompt_values_supported": ["none", "login", "consent", "select_account"],
+        "prompt_values_supported": PROMPTS,
         "authorization_response_iss_parameter_supported": True,
         **auth_metadata(),
     }
