@@ -78,6 +78,15 @@ def spend_in(tx: Tx, quota: Quota) -> int:
     return int(counted.hits)
 
 
+def has_room(tx: Tx, quota: Quota) -> bool:
+    """Count one more, and say whether it is within the quota."""
+    try:
+        spend_in(tx, quota)
+    except RateLimited:
+        return False
+    return True
+
+
 def refund(database: Database, quotas: Sequence[Quota]) -> None:
     """Take back an attempt that turned out right."""
     with database.write(durable=False) as tx:

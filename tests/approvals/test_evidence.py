@@ -75,6 +75,15 @@ def test_a_live_tokens_refusals_are_all_audited(site, tokens):
     assert len(audited(site, "refusal")) == 500
 
 
+def test_a_batch_that_is_sent_again_is_counted_once(site, tokens):
+    site.add_client("twin", introspects="api")
+    batch = [event(tokens, "kv:read"), event(tokens, "kv:write")]
+    for client, batch_id in (("api", "a"), ("api", "a"), ("api", "b"), ("twin", "a"), ("api", "a")):
+        assert report(site, *batch, client=client, batch_id=batch_id) == 2
+    assert reported_totals(site)[0]["used"] == {"kv:read": 3, "kv:write": 3}
+    assert len(audited(site, "use")) == 3
+
+
 def test_events_about_unknown_tokens_and_other_resources_are_dropped(site, tokens):
     add_second_resource(site, "kv:*")
     assert report(site, event("as_at_unknown", "kv:write"), event(tokens["refresh_token"], "kv:write")) == 0

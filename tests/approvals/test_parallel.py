@@ -55,3 +55,10 @@ def test_parallel_reports_lose_no_count(site):
     at_once(lambda n: report(site, *(batch if n % 2 else reversed(batch))))
     assert reported_totals(site, "--user", "bob")[0]["used"] == {"kv:read": 40, "kv:write": 40}
     assert len(audited(site, "use")) == 40
+
+
+def test_a_retry_that_overtakes_its_batch_is_not_counted_too(site):
+    site.add_user("carol")
+    used = event(site.login("kv:write", user="carol"), "kv:read")
+    at_once(lambda _: report(site, used, batch_id="same"))
+    assert reported_totals(site, "--user", "carol")[0]["used"] == {"kv:read": 1}

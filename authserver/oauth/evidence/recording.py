@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from authserver.errors import RateLimited
 from authserver.oauth.approvals.action import Attempt
 from authserver.oauth.approvals.asking import request_of
 from authserver.oauth.resource_servers import own_resources
@@ -14,7 +13,7 @@ from authserver.permissions.catalogue import Resource, scopes_of
 from authserver.permissions.levels import Scopes
 from authserver.secret import digest
 from authserver.server import Server
-from authserver.settings.lifetimes import DAY
+from authserver.settings.lifetimes import DAY, HOUR
 from authserver.settings.limits import Rate
 from authserver.store import access_tokens, approvals, connections, counters, live_tokens, usage
 from authserver.store.access_tokens import AccessToken
@@ -26,16 +25,21 @@ from authserver.store.usage import NO_TASK, Tally
 
 # Nobody can revoke a token that is already dead, so its holder must not be able to fill the audit trail.
 DEAD_TOKEN_REFUSALS = Rate(count=50, seconds=90 * DAY)
+# A sender whose reply was lost cannot know that its batch was counted, and sends it again.
+SAME_BATCH = Rate(count=1, seconds=HOUR)
+
+_Id = Annotated[str, Field(pattern=r"^[!-~]{1,100}$")]
 
 
 class Event(Attempt):
     outcome: Literal["used", "refused"]
     status: Annotated[int, Field(ge=0, le=999)]
-    approval_id: Annotated[str, Field(pattern=r"^[!-~]{1,100}$")] | None = None
+    approval_id: _Id | None = None
     count: Annotated[int, Field(ge=1, le=10**9)] = 1
 
 
 class Batch(BaseModel):
+    batch_id: _Id | None = None
     resource: str | None = None
     events: Annotated[list[Event], Field(max_length=500)]
 
@@ -64,7 +68,9 @@ def record_batch(server: Server, caller: Client, batch: Batch) -> int:
         if not only_reads:
             logged.append((event, holder))
     with server.db.write(durable=bool(logged)) as tx:
-        # First, because it locks the rows that make two batches about one token take turns.
+        if known and _is_a_repeat(server, tx, caller, batch):
+            return len(known)
+        # Before the events, because it locks the rows that make two batches about one token take turns.
         usage.add(tx, tallies)
         for event, holder in logged:
             if holder.live or event.outcome == "used" or _has_room(server, tx, holder):
@@ -107,12 +113,14 @@ def _count(tallies: dict[tuple[str, str], Tally], event: Event, holder: _Holder,
             counted["unlogged_reads"] += event.count
 
 
-def _has_room(server: Server, tx: Tx, holder: _Holder) -> bool:
-    try:
-        counters.spend_in(tx, server.quota(DEAD_TOKEN_REFUSALS, "dead token", holder.token.digest.hex()))
-    except RateLimited:
+def _is_a_repeat(server: Server, tx: Tx, caller: Client, batch: Batch) -> bool:
+    if batch.batch_id is None:
         return False
-    return True
+    return not counters.has_room(tx, server.quota(SAME_BATCH, "usage batch", caller.id, batch.batch_id))
+
+
+def _has_room(server: Server, tx: Tx, holder: _Holder) -> bool:
+    return counters.has_room(tx, server.quota(DEAD_TOKEN_REFUSALS, "dead token", holder.token.digest.hex()))
 
 
 def _log(tx: Tx, caller: Client, event: Event, holder: _Holder) -> None:
