@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from authserver.oauth.registration import fetching
 from tests.registration.apps import EDITOR
+from tests.support.loopback import free_port
 
 NAME = "app.test"
 
@@ -54,7 +55,8 @@ class AppHost(ThreadingHTTPServer):
     request_queue_size = 64
 
     def __init__(self, certificate):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        # A port that came round again would give a new document the id of a client that is still stored.
+        super().__init__(("127.0.0.1", free_port()), _Handler)
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(certificate)
         self.pages, self.hits, self.connections = {}, [], 0

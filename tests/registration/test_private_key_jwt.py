@@ -11,6 +11,7 @@ from joserfc.jwk import ECKey, OctKey, OKPKey, RSAKey
 
 from authserver.server import Server
 from authserver.serving.app import create_app
+from authserver.store import refresh_tokens
 from tests.registration.apps import authorize, error_of, log_in, open_site, post_registration, register
 
 KEY = ECKey.generate_key(parameters={"kid": "first"})
@@ -54,6 +55,24 @@ def test_a_metadata_document_with_a_jwks_uri_works_in_every_grant(site, host):
     assert probe(site, signed(site, client_id) | {"token": tokens["refresh_token"]}).status_code == 200
     assert site.introspect(task, "mcp") == {"active": False}
     assert host.hits == ["/client.json", "/keys"]
+
+
+def test_a_refresh_that_is_overtaken_is_not_taken_for_a_replayed_assertion(site, monkeypatch):
+    client_id = register(site, jwks=key_set(KEY), **SIGNS)["client_id"]
+    code, peek, others = authorize(site, client_id), refresh_tokens.peek, []
+    first = site.token("authorization_code", client_id, **code, **signed(site, client_id)).json()
+
+    def refresh():
+        return site.refresh(first, client_id, **signed(site, client_id)).json()
+
+    def peek_and_be_overtaken(*arguments):
+        monkeypatch.undo()
+        found = peek(*arguments)
+        others.append(refresh())
+        return found
+
+    monkeypatch.setattr(refresh_tokens, "peek", peek_and_be_overtaken)
+    assert refresh().get("refresh_token") == others[0]["refresh_token"]
 
 
 def test_a_document_that_offers_several_methods_gets_the_stronger(shared_site, host):

@@ -23,6 +23,7 @@ ROLES = {
     "viewer": {scope: ALLOW for scope in SCOPES if scope.endswith("read")},
     "careful": dict.fromkeys(SCOPES, ALLOW) | {"kv:write": ASK, "d1:write": ASK},
 }
+AFTER_AN_APPROVAL = ["retry", "change the arguments", "derive a token", "trim", "wait"]
 some_scopes = st.sets(st.sampled_from(SCOPES), min_size=1)
 any_scopes = st.sets(st.sampled_from(SCOPES))
 index = st.integers(0, 50)
@@ -258,10 +259,7 @@ class Machine(RuleBasedStateMachine):
         self.refresh(which, 1, narrow, False)
         self.exchange(-1, scope)
 
-    @rule(
-        answer=st.sampled_from(["once", "once", "window"]),
-        then=st.sampled_from(["retry", "change the arguments", "derive a token", "trim", "wait"]),
-    )
+    @rule(answer=st.sampled_from(["once", "once", "window"]), then=st.sampled_from(AFTER_AN_APPROVAL))
     def approve_an_action(self, answer, then):
         self.consent({"kv:write"}, {"kv:write"}, {"kv:write"}, None, False)
         self.act(-1, "kv:write", 0, answer, False)
@@ -290,4 +288,14 @@ def test_no_token_can_ever_do_more_than_the_rules_allow(make_site, database):
     reached = Counter()
     run_state_machine_as_test(lambda: Machine(site, reached), settings=quick)
     rare = ("widening", "replay", "repeat within the grace period", "exchange")
-    assert all(reached[it] for it in (*rare, "single approval", "approval for a while")), reached
+    assert all(reached[it] for it in rare), reached
+
+
+def test_the_rules_hold_whatever_follows_an_approval(make_site, database):
+    """Too rare to leave to the draw, which changes with Hypothesis and with the constants in our source."""
+    site, reached = make_site(database, catalogue=steps.ASKING_CATALOGUE).seed(), Counter()
+    for answer, then in itertools.product(("once", "window"), AFTER_AN_APPROVAL):
+        machine = Machine(site, reached)
+        machine.approve_an_action(answer, then)
+        machine.every_token_can_do_exactly_what_the_rules_allow()
+    assert (reached["single approval"], reached["approval for a while"]) == (1, 4)
