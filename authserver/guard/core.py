@@ -82,6 +82,9 @@ class Core:
 
     def _recorded(self, attempt: Attempt, refusal: Refusal, caller: Caller | None = None) -> Refusal:
         refusal.caller = refusal.caller or caller
+        if refusal.error == "approval_required":
+            # Nobody has said no yet, and the server has recorded the request.
+            return refusal
         event = wire.usage_event(attempt, "refused", refusal.missing or attempt.need.scopes, refusal.status)
         self._evidence.add(event, from_stranger=refusal.caller is None)
         return refusal

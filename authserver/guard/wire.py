@@ -1,6 +1,7 @@
 """The requests that the guard sends, and how it reads the replies. No I/O: see docs/endpoints.md."""
 
 import json
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -57,7 +58,8 @@ def usage_event(
 
 
 def usage(settings: Settings, events: list[dict[str, Any]]) -> Post:
-    return _json_post("/oauth2/usage", settings, {"events": events})
+    """Send this same post again after a failure: by its id the server counts it once."""
+    return _json_post("/oauth2/usage", settings, {"batch_id": uuid.uuid4().hex, "events": events})
 
 
 def read_reply(post: Post, status: int, body: bytes) -> dict[str, Any]:
