@@ -33,7 +33,8 @@ def sign_in(
         if replacing:
             sessions.end(tx, replacing.user.id, replacing.id)
         expires_at = tx.now + server.settings.lifetimes.browser_session
-        session = Session(new_id("ses"), user, tuple(amr), ip, agent, authenticated_at or tx.now, expires_at)
+        proved_at = tx.now if authenticated_at is None else authenticated_at
+        session = Session(new_id("ses"), user, tuple(amr), ip, agent, proved_at, expires_at)
         sessions.add(tx, session, digest(cookie))
         audit.record(tx, "sign_in", session.actor(ip), user_id=user.id, amr=list(amr))
     return cookie

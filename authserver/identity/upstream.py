@@ -4,6 +4,7 @@ import hmac
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -127,8 +128,10 @@ def finish(server: Server, name: str, visitor: Visitor, ticket: Ticket, reply: M
                 _callback(server, name), code=reply["code"], code_verifier=_verifier(visitor, ticket)
             )
             person = person_from(provider, _claims(client, provider, token, ticket))
-            if ticket.again and person.auth_time is None and provider.require_auth_time:
-                raise ValueError("the ID token has no auth_time (see require_auth_time)")
+            if ticket.again and person.auth_time is None:
+                if provider.require_auth_time:
+                    raise ValueError("the ID token has no auth_time (see require_auth_time)")
+                person = replace(person, auth_time=server.clock())
     counters.refund(server.db, quotas)
     return person
 

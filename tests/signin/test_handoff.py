@@ -7,6 +7,7 @@ import pytest
 from authserver.errors import UserError
 from authserver.settings import Settings
 from authserver.tomlfile import validate
+from tests.openid.test_id_tokens import verified
 from tests.signin.people import SECOND_STEP, Key, Person, named_site
 from tests.support.pages import text_of
 from tests.support.site import query_of
@@ -127,14 +128,37 @@ def test_an_old_session_at_the_product_is_no_recent_sign_in(site):
         assert person.get("/security/add/totp").status_code == status
 
 
+def test_a_sign_in_without_auth_time_meets_no_max_age_and_no_id_token_dates_it(site):
+    person = Person(site)
+    hand_off(person)
+
+    def open_request(**params):
+        started = site.start_device("openid", **params)
+        return started, person.post("/device", user_code=started["user_code"]).headers["Location"]
+
+    def id_token_claims(started, page):
+        person.post(page, decision="authorize")
+        tokens = site.poll(started).json()
+        return [verified(site, it).claims for it in (tokens, site.refresh(tokens).json())]
+
+    assert ["auth_time" in it for it in id_token_claims(*open_request())] == [False, False]
+    assert "Signed in through another site" in text_of(person.get("/sessions"))
+    for max_age in (3600, 9_999_999_999):
+        started, page = open_request(max_age=max_age)
+        assert "again=1" in person.get(page).headers["Location"]
+    hand_off(person, auth_time=site.clock())
+    assert [it["auth_time"] for it in id_token_claims(started, page)] == [site.clock()] * 2
+
+
 def test_signing_in_again_asks_the_product_to_authenticate(site):
     person = Person(site)
     assert "prompt" not in start(person)
     hand_off(person)
     asked = start(person)
     assert asked["prompt"] == "login"
-    assert "prompt=login" in accept(site, asked, auth_time=site.clock() - 3600).text
-    person.get(accept(site, asked).json()["redirect_to"])
+    for unproven in ({}, {"auth_time": site.clock() - 3600}):
+        assert "prompt=login" in accept(site, asked, **unproven).text
+    person.get(accept(site, asked, auth_time=site.clock() - 20).json()["redirect_to"])
     assert person.session.authenticated_at == site.clock()
     person.post("/logout")
     assert start(person)["prompt"] == "login"

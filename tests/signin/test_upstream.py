@@ -12,7 +12,7 @@ from joserfc import jwt
 from joserfc.jwk import ECKey
 from werkzeug.serving import make_server
 
-from authserver.identity import upstream
+from authserver.identity import recency, upstream
 from authserver.identity.upstream_people import person_from
 from authserver.settings.login import Rule, Upstream
 from authserver.store import accounts
@@ -65,7 +65,9 @@ class Provider:
         """The callback URL for someone who has signed in with these claims. None leaves one out."""
         self.asked = query_of(person.get(f"/login/upstream/{name}", next="/device").headers["Location"])
         now = int(time.time())
-        usual = {"iss": self.issuer, "aud": "authserver", "iat": now, "exp": now + 300, "auth_time": now}
+        usual = {"iss": self.issuer, "aud": "authserver", "iat": now, "exp": now + 300}
+        # Authlib checks those against the real time, and the server checks this against its own clock.
+        usual["auth_time"] = person.site.clock()
         usual |= {"nonce": self.asked["nonce"], "sub": "1", "preferred_username": "grace", "groups": ["eng"]}
         self.claims = {key: value for key, value in (usual | claims).items() if value is not None}
         return f"{self.asked['redirect_uri']}?code=c&state={self.asked['state']}"
@@ -226,9 +228,9 @@ def test_each_kind_of_client_works_with_a_provider_that_sends_no_auth_time(make_
     person = Person(
         site := named_site(make_site, settings=settings.format(name="okta", issuer=provider.issuer))
     )
-    for age in (601, 0):  # the second time is signing in again
+    for dated in (recency.UNKNOWN, site.clock()):  # the second time is signing in again
         person.get(provider.authorize(person, auth_time=None))
-        assert (person.session.authenticated_at, provider.secret_sent) == (site.clock() - age, sent)
+        assert (person.session.authenticated_at, provider.secret_sent) == (dated, sent)
 
 
 def test_a_role_that_requires_a_second_factor_gets_one(sign_in):
