@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 from authserver.permissions.catalogue import Catalogue, Resource, Role, scopes_of
 from authserver.permissions.catalogue_file import OPENID
@@ -32,6 +33,8 @@ class Offer:
     """Optional writes that can be set to ask each time."""
     role_asks: Scopes = frozenset()
     """The role makes these ask each time, whatever is chosen."""
+    stays_asking: Scopes = frozenset()
+    """Held as ask and not requested again. Only what is requested can be raised, so these have no ask box."""
     previous: Permissions = NOTHING
     """The last decision, or the state of the connection being changed. Empty the first time."""
     unverified: bool = False
@@ -39,6 +42,10 @@ class Offer:
     @property
     def new(self) -> Scopes:
         return (self.required | self.optional) - self.previous.reach
+
+    @cached_property
+    def always_asks(self) -> Scopes:
+        return self.role_asks | self.stays_asking
 
     @property
     def newly_required(self) -> Scopes:
@@ -59,7 +66,7 @@ class Offer:
             case Preset.READ_ONLY:
                 return self._settle(reads)
             case Preset.ASK_BEFORE_CHANGES:
-                return self._settle(reads | self.askable, self.askable - reads)
+                return self._settle(reads | self.askable | self.always_asks, self.askable - reads)
             case Preset.FULL_ACCESS:
                 return self._settle(self.optional)
 
@@ -78,8 +85,9 @@ class Offer:
 
     def _settle(self, ticked: Scopes, ask: Scopes = frozenset()) -> Permissions:
         usable = self.optional - self.catalogue.with_implying(self.optional - ticked)
-        asked = self.catalogue.with_implying(ask & usable)
-        return Permissions.of(self.required | (usable - asked), ask=usable, declined=self.optional)
+        asked = self.catalogue.with_implying((ask & usable) | self.stays_asking)
+        allowed = (self.required - self.stays_asking) | (usable - asked)
+        return Permissions.of(allowed, ask=self.required | usable, declined=self.optional)
 
 
 def make_offer(
@@ -102,14 +110,16 @@ def make_offer(
     locked = catalogue.with_implied((wanted | held) & lockable) & (wanted | held)
     optional = available.usable - locked
     with_approvals = scopes_of(resource for resource in resources if resource.approvals)
+    stays_asking = (previous.ask & held) - wanted
     return Offer(
         catalogue=catalogue,
         required=locked & available.usable,
         optional=optional,
         unavailable=wanted - available.usable,
         missing_required=(locked & wanted) - available.usable,
-        askable=((with_approvals - catalogue.reads) | previous.ask) & optional,
+        askable=((with_approvals - catalogue.reads) | previous.ask) & (optional - stays_asking),
         role_asks=available.ask,
+        stays_asking=stays_asking,
         previous=previous,
         unverified=client.self_registered,
     )

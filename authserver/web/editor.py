@@ -106,7 +106,7 @@ class Editor:
     @property
     def tally(self) -> str:
         ticked = self.choice.usable & self.offer.optional
-        asking = ticked & (self.choice.ask | self.offer.role_asks)
+        asking = ticked & (self.choice.ask | self.offer.always_asks)
         writes = ticked - self.offer.catalogue.reads
         parts = [f"{len(ticked)} of {len(self.offer.optional)}"]
         if writes - asking:

@@ -4,6 +4,7 @@ import re
 from authserver.admin.connections import find_connection, remove_scopes
 from authserver.store.audit import OPERATOR
 from tests.admin.steps import add_self_registered, allowed, events, link
+from tests.support.catalogues import WITH_APPROVALS
 from tests.support.pages import Visitor, hidden_fields, text_of
 from tests.support.site import CATALOGUE
 
@@ -180,3 +181,9 @@ def test_an_apps_name_stays_text(sqlite_site):
     pages += [root.get(f"/admin/default/{it}") for it in ("connections", "apps", "activity")]
     for reply in pages:
         assert "&lt;img src=x" in reply.text and "<img src=x" not in reply.text
+
+
+def test_ask_before_changes_keeps_a_scope_that_asks_already(site):
+    site.apply_catalogue(WITH_APPROVALS)
+    tokens = site.login("kv:write d1:write", ask="kv:write")
+    assert "4 of 4 · 2 must ask first" in text_of(save(Visitor(site), tokens, "", preset="ask"))

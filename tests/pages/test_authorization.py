@@ -6,8 +6,9 @@ from authserver.admin import clients
 from authserver.permissions.effective import AppPolicy
 from authserver.store import accounts, policies
 from authserver.store.audit import OPERATOR
+from tests.admin.steps import events
 from tests.pages.asking import authorize, consent_url, query, start
-from tests.support.catalogues import OPEN_TO_ANY_APP
+from tests.support.catalogues import OPEN_TO_ANY_APP, WITH_APPROVALS
 from tests.support.pages import Visitor, hidden_fields, text_of
 from tests.support.site import CALLBACK, PASSWORD, query_of
 
@@ -197,3 +198,18 @@ def test_the_code_goes_to_the_redirect_uri_exactly_as_it_was_registered(site, ur
 def test_the_page_says_that_unused_access_ends_sooner(site):
     alice = Visitor(site)
     assert "Ends sooner if unused for 30 days" in text_of(alice.get(consent_url(alice)))
+
+
+def test_a_held_scope_that_is_not_requested_again_keeps_asking_and_has_no_box_to_stop_that(site):
+    site.apply_catalogue(WITH_APPROVALS)
+    first, alice = site.login("kv:write d1:write", preset="ask"), Visitor(site)
+    url = consent_url(alice, scope="d1:write", grant_id=first["grant_id"])
+    page = alice.get(url)
+    assert re.findall(r'name="ask" value="([^"]+)"', page.text) == ["d1:write"]
+    for preset, asking in (("ask", 2), ("full", 1)):
+        redrawn = alice.get(alice.post(url, preset=preset).headers["location"])
+        assert "kv:write" in checked(redrawn) and f"{asking} must ask first" in text_of(redrawn)
+
+    authorize(alice, url, permission=list(checked(page)))
+    recorded = events(site, "--kind", "re_consent")[0]["detail"]
+    assert (recorded["ask"], "d1:write" in recorded["allowed"]) == (["kv:write"], True)
