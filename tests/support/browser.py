@@ -86,6 +86,7 @@ def permission(page, scope):
 
 
 def ticked(page, name="permission"):
+    page.wait_for_load_state()
     return set(page.locator(f'input[name="{name}"]:checked').evaluate_all("all => all.map(it => it.value)"))
 
 
@@ -104,6 +105,8 @@ def _axe_source():
 
 def assert_accessible(page):
     """axe-core finds nothing, light on a desktop or dark on a phone, and the page never scrolls sideways."""
+    # A heading can be visible before the rest of the page and its style sheets have arrived.
+    page.wait_for_load_state()
     page.evaluate(_axe_source())
     size = page.viewport_size
     for scheme, viewport in (("dark", PHONE), ("light", size)):
