@@ -18,7 +18,6 @@ function readRows(editor) {
       writes: "writes" in element.dataset,
       alwaysAsks: "alwaysAsks" in element.dataset,
       presets: words(element.dataset.presets),
-      askPresets: words(element.dataset.askPresets),
       text: element.querySelector("label").textContent.toLowerCase(),
       impliedBy: [],
     });
@@ -41,7 +40,7 @@ function setAsk(row, on) {
 
 const asks = (row) => row.box.checked && Boolean(row.ask?.checked);
 const isPreset = (row, name) =>
-  row.box.checked === row.presets.includes(name) && (!row.ask || asks(row) === row.askPresets.includes(name));
+  row.box.checked === row.presets.includes(name) && (!row.ask || asks(row) === row.presets.includes(`${name}:ask`));
 
 function tally(rows) {
   const ticked = rows.filter((row) => row.box.checked);
@@ -120,7 +119,7 @@ function enhance(editor) {
       event.preventDefault();
       for (const row of rows) {
         row.box.checked = row.presets.includes(button.value);
-        if (row.ask) row.ask.checked = row.askPresets.includes(button.value);
+        if (row.ask) row.ask.checked = row.presets.includes(`${button.value}:ask`);
       }
       refresh();
     });

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from flask import abort, flash, redirect, render_template, request, url_for
+from flask import abort, render_template, url_for
 from werkzeug import Response
 
 from authserver.admin.authority import administered_by
@@ -15,6 +15,7 @@ from authserver.store import accounts
 from authserver.store.accounts import Account
 from authserver.store.database import Tx
 from authserver.web.context import current_server, signed_in
+from authserver.web.messages import redirect_saying
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,6 @@ class Desk:
     tx: Tx
     catalogue: Catalogue
     account: Account
-    several_accounts: bool
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def administering(name: str, *, write: bool = False) -> Iterator[Desk]:
             accounts.lock(tx, account.id)
         if account is None or not is_admin(tx, catalogue, user.id, account.id):
             abort(404)
-        yield Desk(tx, catalogue, account, len(accounts.memberships_of(tx, user.id)) > 1)
+        yield Desk(tx, catalogue, account)
 
 
 def administered() -> list[Account]:
@@ -50,15 +50,9 @@ def administered() -> list[Account]:
 
 def admin_page(template: str, desk: Desk, **values: Any) -> str:
     roles = [(name, name) for name in desk.catalogue.roles]
-    shared = {"account": desk.account, "catalogue": desk.catalogue, "several_accounts": desk.several_accounts}
-    return render_template(f"admin/{template}.html", roles=roles, **shared, **values)
+    shared = {"account": desk.account, "catalogue": desk.catalogue, "roles": roles}
+    return render_template(f"admin/{template}.html", **shared, **values)
 
 
 def done(message: str, endpoint: str, desk: Desk, **values: Any) -> Response:
-    flash(message)
-    return redirect(url_for(endpoint, account=desk.account.name, **values), 303)
-
-
-def typed(name: str) -> str | None:
-    """A filter from the query string, or None when it is blank."""
-    return request.args.get(name, "").strip() or None
+    return redirect_saying(message, url_for(endpoint, account=desk.account.name, **values))

@@ -13,6 +13,7 @@ from authserver.store.database import Tx
 from authserver.store.events import EventFilter
 from authserver.store.paging import PAGE_SIZE, Page
 from authserver.web.event_rows import EventRow, event_rows
+from authserver.web.scope_order import scopes_in
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class ConnectionView:
         return task.permissions & self.effective
 
     def scopes(self, names: Scopes) -> list[Scope]:
-        return [scope for name, scope in self.catalogue.scopes.items() if name in names]
+        return scopes_in(self.catalogue, names)
 
 
 def view_of(tx: Tx, catalogue: Catalogue, listed: Listed, viewer_id: str | None = None) -> ConnectionView:

@@ -6,6 +6,7 @@ from flask import current_app, g, request
 
 from authserver.identity import sessions
 from authserver.server import Server
+from authserver.store import accounts
 from authserver.store.audit import Actor
 from authserver.store.sessions import Session
 
@@ -36,12 +37,25 @@ def signed_in() -> Session:
     return session
 
 
+def several_accounts() -> bool:
+    """Pages do not mention accounts until the user has two."""
+    if "several_accounts" not in g:
+        with current_server().db.read() as tx:
+            g.several_accounts = len(accounts.memberships_of(tx, signed_in().user.id)) > 1
+    return bool(g.several_accounts)
+
+
 def client_ip() -> str:
     return request.remote_addr or ""
 
 
 def actor() -> Actor:
     return signed_in().actor(client_ip())
+
+
+def typed(name: str) -> str | None:
+    """A filter from the query string, or None when it is blank."""
+    return request.args.get(name, "").strip() or None
 
 
 def this_page(**changes: object) -> str:

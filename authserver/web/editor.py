@@ -9,6 +9,7 @@ from werkzeug.datastructures import MultiDict
 from authserver.permissions.catalogue import Scope
 from authserver.permissions.consent import Offer, Preset
 from authserver.permissions.levels import Permissions, Scopes, split_scopes
+from authserver.web.scope_order import scopes_in
 
 _PRESET_LABELS = {
     Preset.READ_ONLY: "Read only",
@@ -62,8 +63,7 @@ class Editor:
         return replace(self, choice=choice, is_open=True, wants_redraw="preset" in form or "edit" in form)
 
     def scopes(self, names: Scopes) -> list[Scope]:
-        """In the catalogue's order, which is the operator's."""
-        return [scope for name, scope in self.offer.catalogue.scopes.items() if name in names]
+        return scopes_in(self.offer.catalogue, names)
 
     @cached_property
     def presets(self) -> list[tuple[Preset, str, Permissions]]:
@@ -72,6 +72,15 @@ class Editor:
             for preset, label in _PRESET_LABELS.items()
             if preset is not Preset.ASK_BEFORE_CHANGES or self.offer.askable
         ]
+
+    @cached_property
+    def presets_of(self) -> dict[str, str]:
+        """For each scope, the presets that tick it, as static/permissions.js reads them."""
+        words = dict.fromkeys(self.offer.optional, "")
+        for preset, _, choice in self.presets:
+            for name in choice.usable & self.offer.optional:
+                words[name] += f"{preset} " if name in choice.allowed else f"{preset} {preset}:ask "
+        return words
 
     @cached_property
     def groups(self) -> list[Group]:

@@ -12,7 +12,7 @@ from authserver.oauth.prompting import SignInRequired
 from authserver.web.access import ask_to_sign_in, next_page, previous_page
 from authserver.web.context import current_session
 from authserver.web.messages import message_page
-from authserver.web.times import duration
+from authserver.web.wording import duration
 
 log = logging.getLogger(__name__)
 

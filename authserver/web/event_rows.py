@@ -7,7 +7,7 @@ from typing import Any
 from authserver.admin.event_kinds import title_of
 from authserver.store.events import Event
 from authserver.store.paging import Page
-from authserver.web.times import iso_time
+from authserver.web.wording import iso_time
 
 _LABELS = {
     "amr": "Method",

@@ -1,6 +1,6 @@
-"""Pages that only say something."""
+"""Telling a person how something went: on a page of its own, or at the top of the next one."""
 
-from flask import make_response, render_template
+from flask import flash, make_response, redirect, render_template
 from werkzeug import Response
 
 
@@ -16,3 +16,8 @@ def message_page(
     """`link` is a label and a URL."""
     page = render_template("message.html", title=title, text=text, symbol=symbol, tone=tone, link=link)
     return make_response(page, status)
+
+
+def redirect_saying(text: str, url: str, tone: str = "success") -> Response:
+    flash(text, tone)
+    return redirect(url, 303)

@@ -2,13 +2,12 @@
 
 import re
 import secrets
-from collections.abc import Sequence
 
 from flask import after_this_request, g, redirect, request, url_for
 from flask import session as form_state
 from werkzeug import Response
 
-from authserver.identity import second_factor, sessions
+from authserver.identity import amr, second_factor, sessions
 from authserver.identity.passkeys import Answer
 from authserver.identity.visitor import Visitor
 from authserver.store.familiar import REMEMBERED_SECONDS
@@ -63,9 +62,8 @@ def pending_proof() -> Proof | None:
     return second_factor.pending(current_server(), current_visitor(), pending_secret())
 
 
-def finish_sign_in(user: User, amr: Sequence[str], then: str) -> Response:
-    """For a user who has just proved who they are."""
-    return continue_with(Proof(user, tuple(amr), current_server().clock()), then)
+def sign_in_with_new_password(user: User) -> Response:
+    return continue_with(Proof(user, amr.PASSWORD, current_server().clock()), url_for("home.index"))
 
 
 def continue_with(proof: Proof, then: str) -> Response:

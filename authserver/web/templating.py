@@ -6,13 +6,17 @@ from hashlib import sha256
 from flask import Flask
 
 from authserver.assets import ASSETS
+from authserver.permissions.levels import join_scopes
 from authserver.server import Server
 from authserver.web.brand import Brand
-from authserver.web.context import current_session, signed_in, this_page
+from authserver.web.context import current_session, several_accounts, signed_in, this_page
 from authserver.web.destination import destination
+from authserver.web.exact_text import exact
 from authserver.web.navigation import navigation_links
 from authserver.web.overrides import use_overrides
-from authserver.web.times import duration, iso_time, relative_time
+from authserver.web.scope_order import scopes_in
+from authserver.web.user_agents import short_agent
+from authserver.web.wording import counted, duration, iso_time, relative_time
 
 
 @cache
@@ -26,10 +30,15 @@ def set_up_templates(app: Flask, server: Server, brand: Brand) -> None:
     env.trim_blocks = env.lstrip_blocks = True
     env.autoescape = True
     env.filters.update(
+        counted=counted,
         destination=destination,
         duration=duration,
+        exact=exact,
         iso_time=iso_time,
+        join_scopes=join_scopes,
         relative_time=lambda moment: relative_time(moment, server.clock()),
+        scopes_in=scopes_in,
+        short_agent=short_agent,
     )
     env.globals.update(
         asset=asset,
@@ -37,6 +46,7 @@ def set_up_templates(app: Flask, server: Server, brand: Brand) -> None:
         branding=server.settings.branding,
         current_session=current_session,
         navigation_links=navigation_links,
+        several_accounts=several_accounts,
         signed_in=signed_in,
         this_page=this_page,
     )

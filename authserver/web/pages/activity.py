@@ -6,9 +6,8 @@ from flask import Blueprint, render_template
 
 from authserver.admin.event_kinds import ABOUT_A_USER
 from authserver.admin.trail import read_filter
-from authserver.store import accounts, events
-from authserver.web.administering import typed
-from authserver.web.context import current_server, signed_in
+from authserver.store import events
+from authserver.web.context import current_server, signed_in, typed
 from authserver.web.event_rows import event_rows
 from authserver.web.navigation import NavEntry
 
@@ -24,6 +23,4 @@ def index() -> str:
     with current_server().db.read() as tx:
         filters = {name: typed(name) for name in ("client", "connection", "kind", "since", "until")}
         page = events.search(tx, replace(read_filter(tx, **filters), user_id=user_id), typed("after"))
-        several_accounts = len(accounts.memberships_of(tx, user_id)) > 1
-    rows = event_rows(page, viewer_id=user_id)
-    return render_template("activity.html", page=rows, kinds=ABOUT_A_USER, several_accounts=several_accounts)
+    return render_template("activity.html", page=event_rows(page, viewer_id=user_id), kinds=ABOUT_A_USER)

@@ -16,8 +16,8 @@ from authserver.admin.scope_lists import read_scope_list
 from authserver.errors import NotFound, UserError
 from authserver.permissions.effective import client_ceiling
 from authserver.store import account_lists, policies
-from authserver.web.administering import admin_page, administering, done, typed
-from authserver.web.context import actor, current_server
+from authserver.web.administering import admin_page, administering, done
+from authserver.web.context import actor, current_server, typed
 
 blueprint = Blueprint("admin_apps", __name__, url_prefix="/admin/<account>/apps")
 

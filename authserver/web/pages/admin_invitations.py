@@ -5,8 +5,8 @@ from werkzeug import Response
 
 from authserver.admin.invitations import DEFAULT_DAYS, cancel_invitation, invite, stands
 from authserver.store import invitations
-from authserver.web.administering import admin_page, administering, done, typed
-from authserver.web.context import actor, current_server
+from authserver.web.administering import admin_page, administering, done
+from authserver.web.context import actor, current_server, typed
 
 blueprint = Blueprint("admin_invitations", __name__, url_prefix="/admin/<account>/invitations")
 

@@ -1,6 +1,6 @@
 """An account's members and their roles."""
 
-from flask import Blueprint, flash, redirect, request, url_for
+from flask import Blueprint, request, url_for
 from werkzeug import Response
 
 from authserver.admin import members
@@ -8,8 +8,9 @@ from authserver.admin.authority import find_member
 from authserver.admin.trail import user_id_for
 from authserver.oauth.approvals.approvers import is_admin
 from authserver.store import account_lists, users
-from authserver.web.administering import admin_page, administering, done, typed
-from authserver.web.context import actor, signed_in
+from authserver.web.administering import admin_page, administering, done
+from authserver.web.context import actor, signed_in, typed
+from authserver.web.messages import redirect_saying
 
 blueprint = Blueprint("admin_members", __name__, url_prefix="/admin/<account>/members")
 
@@ -45,5 +46,4 @@ def remove(account: str, user_id: str) -> Response:
 
 
 def _leave(message: str) -> Response:
-    flash(message)
-    return redirect(url_for("home.index"), 303)
+    return redirect_saying(message, url_for("home.index"))

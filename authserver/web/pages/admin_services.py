@@ -9,8 +9,8 @@ from authserver.admin.clients import remove_client, rotate_secret
 from authserver.admin.scope_lists import read_scope_list
 from authserver.errors import NotFound, UserError
 from authserver.store import account_lists
-from authserver.web.administering import admin_page, administering, done, typed
-from authserver.web.context import actor, current_server
+from authserver.web.administering import admin_page, administering, done
+from authserver.web.context import actor, current_server, typed
 
 blueprint = Blueprint("admin_services", __name__, url_prefix="/admin/<account>/services")
 

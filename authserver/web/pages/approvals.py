@@ -7,14 +7,11 @@ from authserver.errors import Conflict, UserError
 from authserver.oauth.approvals import deciding
 from authserver.oauth.approvals.deciding import Choice
 from authserver.permissions.approvals import WINDOW_SECONDS
-from authserver.store import accounts
 from authserver.web.arguments import is_abridged, listings
 from authserver.web.context import client_ip, current_server, signed_in
-from authserver.web.exact_text import exact
 from authserver.web.navigation import NavEntry
 
 blueprint = Blueprint("approvals", __name__, url_prefix="/approvals")
-blueprint.add_app_template_filter(exact)
 navigation = NavEntry(
     "Approvals",
     "approvals.index",
@@ -34,16 +31,12 @@ def index() -> str:
 
 @blueprint.get("/<request_id>")
 def show(request_id: str) -> str:
-    server, session = current_server(), signed_in()
-    review, arguments = deciding.review(server, session, request_id)
-    with server.db.read() as tx:
-        memberships = accounts.memberships_of(tx, session.user.id)
+    review, arguments = deciding.review(current_server(), signed_in(), request_id)
     return render_template(
         "approvals/request.html",
         review=review,
         listings=listings(arguments),
         abridged=is_abridged(arguments),
-        several_accounts=len(memberships) > 1,
         window=WINDOW_SECONDS,
     )
 

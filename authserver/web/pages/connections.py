@@ -1,6 +1,6 @@
 """Connected apps: what a user has given, and taking it back."""
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
@@ -13,17 +13,16 @@ from authserver.admin.connections import (
 )
 from authserver.oauth.evidence.unused import use_of
 from authserver.permissions.levels import split_scopes
-from authserver.store import accounts, connection_lists, connections
+from authserver.store import connection_lists, connections
 from authserver.store.paging import Page
-from authserver.web.administering import typed
 from authserver.web.connection_view import view_of
-from authserver.web.context import actor, current_server, signed_in
+from authserver.web.context import actor, current_server, signed_in, typed
 from authserver.web.editor import Editor
+from authserver.web.messages import redirect_saying
 from authserver.web.navigation import NavEntry
-from authserver.web.user_agents import short_agent
+from authserver.web.wording import counted
 
 blueprint = Blueprint("connections", __name__, url_prefix="/connections")
-blueprint.add_app_template_filter(short_agent)
 navigation = NavEntry(
     "Connected apps", "connections.index", 10, "See what each app can do, and take any of it back.", "apps"
 )
@@ -56,7 +55,6 @@ def index() -> str:
         effective = {it.id: effective_now(tx, catalogue, it) for it in shown}
         tasks = {it.id: connection_lists.tasks(tx, it.id, limit=_TASKS_OF_A_CONNECTION + 1) for it in shown}
         uses = {it.id: use_of(tx, catalogue, it) for it in shown}
-        several_accounts = len(accounts.memberships_of(tx, user_id)) > 1
     return render_template(
         "connections/index.html",
         groups=[group for group in groups if group.items],
@@ -67,7 +65,6 @@ def index() -> str:
         tasks=tasks,
         uses=uses,
         most_tasks=_TASKS_OF_A_CONNECTION,
-        several_accounts=several_accounts,
     )
 
 
@@ -90,10 +87,8 @@ def save(connection_id: str) -> ResponseReturnValue:
     if editor.wants_redraw:
         return _page(connection_id, editor)
     if lowered:
-        flash("Saved. The change holds from the app's next call.")
-    else:
-        flash("Nothing was changed.", "info")
-    return _to(connection.id)
+        return redirect_saying("Saved. The change holds from the app's next call.", _address(connection.id))
+    return redirect_saying("Nothing was changed.", _address(connection.id), "info")
 
 
 @blueprint.post("/<connection_id>/revoke")
@@ -102,8 +97,8 @@ def revoke(connection_id: str) -> Response:
     with current_server().db.write() as tx:
         found = find_connection(tx, connection_id, user_id=user_id)
         connections.end(tx, actor(), _REASON, id=found.connection.id)
-    flash(f"Revoked. That connection of {found.client_name} has no access any more.")
-    return redirect(url_for(".index"), 303)
+    text = f"Revoked. That connection of {found.client_name} has no access any more."
+    return redirect_saying(text, url_for(".index"))
 
 
 @blueprint.post("/revoke")
@@ -111,8 +106,7 @@ def revoke_app() -> Response:
     user_id = signed_in().user.id
     with current_server().db.write() as tx:
         ended = connections.end(tx, actor(), _REASON, user_id=user_id, client_id=request.form.get("app", ""))
-    flash(f"Revoked {len(ended):,} connection{'' if len(ended) == 1 else 's'}.")
-    return redirect(url_for(".index"), 303)
+    return redirect_saying(f"Revoked {counted(len(ended), 'connection')}.", url_for(".index"))
 
 
 @blueprint.post("/<connection_id>/end-task")
@@ -121,12 +115,12 @@ def end_task(connection_id: str) -> Response:
     with current_server().db.write() as tx:
         connection = find_connection(tx, connection_id, user_id=user_id).connection
         ended = revoke_task(tx, actor(), connection, request.form.get("task", ""))
-    flash("The task has ended." if ended else "The task had already ended.")
-    return _to(connection.id)
+    text = "The task has ended." if ended else "The task had already ended."
+    return redirect_saying(text, _address(connection.id))
 
 
-def _to(connection_id: str) -> Response:
-    return redirect(url_for(".show", connection_id=connection_id), 303)
+def _address(connection_id: str) -> str:
+    return url_for(".show", connection_id=connection_id)
 
 
 def _page(connection_id: str, editor: Editor | None = None) -> str:
@@ -135,7 +129,4 @@ def _page(connection_id: str, editor: Editor | None = None) -> str:
         catalogue, listed = server.catalogues.current(tx), find_connection(tx, connection_id, user_id=user_id)
         view = view_of(tx, catalogue, listed, user_id)
         editor = editor or Editor.for_connection(removal_offer(tx, catalogue, listed.connection))
-        several_accounts = len(accounts.memberships_of(tx, user_id)) > 1
-    return render_template(
-        "connections/show.html", view=view, editor=editor, several_accounts=several_accounts
-    )
+    return render_template("connections/show.html", view=view, editor=editor)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from authserver.errors import NotFound, UserError
@@ -11,12 +11,12 @@ from authserver.oauth.consent import Submission
 from authserver.oauth.outcome import Outcome
 from authserver.oauth.prompting import Prompt, SignInRequired
 from authserver.permissions.levels import split_scopes
-from authserver.store import accounts
 from authserver.web.access import login_url
 from authserver.web.context import client_ip, current_server, signed_in
 from authserver.web.drafts import dump_draft, load_draft
 from authserver.web.editor import Editor
 from authserver.web.headers import allow_onward_redirects
+from authserver.web.messages import redirect_saying
 
 blueprint = Blueprint("consent", __name__)
 blueprint.before_request(allow_onward_redirects)
@@ -60,8 +60,8 @@ def answer(request_id: str) -> ResponseReturnValue:
     try:
         return leave(consent.approve(server, request_id, session, submission, client_ip()))
     except SignInRequired as error:
-        flash(f"{error} Your choices are kept.", "info")
-        return redirect(login_url(_address(prompt, editor, lasts), again=True), 303)
+        login = login_url(_address(prompt, editor, lasts), again=True)
+        return redirect_saying(f"{error} Your choices are kept.", login, "info")
     except NotFound:
         raise
     except UserError as error:
@@ -81,17 +81,11 @@ def _address(prompt: Prompt, editor: Editor, lasts: int | None) -> str:
 
 
 def _page(prompt: Prompt, editor: Editor, lasts: int | None, error: str = "") -> str:
-    server = current_server()
-    memberships = prompt.memberships
-    if prompt.extends:
-        with server.db.read() as tx:
-            memberships = tuple(accounts.memberships_of(tx, signed_in().user.id))
     return render_template(
         "consent/consent.html",
         prompt=prompt,
         editor=editor,
         lasts=lasts,
         error=error,
-        names_account=len(memberships) > 1,
-        idle=server.settings.lifetimes.connection_idle,
+        idle=current_server().settings.lifetimes.connection_idle,
     )

@@ -1,6 +1,6 @@
 """Accepting an invitation, as someone who has a user here or as someone new."""
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 from wtforms import StringField
@@ -16,8 +16,9 @@ from authserver.store.audit import Actor
 from authserver.store.users import User
 from authserver.web.access import login_url, public
 from authserver.web.context import client_ip, current_server, current_session, signed_in
+from authserver.web.messages import redirect_saying
 from authserver.web.password_forms import NewPasswordForm, require_passwords
-from authserver.web.signing_in import finish_sign_in
+from authserver.web.signing_in import sign_in_with_new_password
 
 blueprint = Blueprint("invitation", __name__, url_prefix="/invitation")
 
@@ -41,8 +42,7 @@ def join() -> Response:
     server, user = current_server(), signed_in().user
     with server.db.write() as tx:
         account = accept_invitation(tx, server.catalogues.current(tx), _token(), user, client_ip())
-    flash(f"You have joined {_name_of(account)}.")
-    return redirect(url_for("home.index"), 303)
+    return redirect_saying(f"You have joined {_name_of(account)}.", url_for("home.index"))
 
 
 @blueprint.post("")
@@ -58,7 +58,7 @@ def sign_up() -> ResponseReturnValue:
         raise
     except UserError as error:
         return _page(form, str(error)), 400
-    return finish_sign_in(user, ["pwd"], url_for("home.index"))
+    return sign_in_with_new_password(user)
 
 
 def _add_member(form: NewUserForm) -> User:
@@ -76,7 +76,7 @@ def _add_member(form: NewUserForm) -> User:
         )
         account = accept_invitation(tx, server.catalogues.current(tx), _token(), user, ip)
     counters.refund(server.db, quotas)
-    flash(f"You have joined {_name_of(account)}.")
+    flash(f"You have joined {_name_of(account)}.", "success")
     return user
 
 

@@ -1,6 +1,6 @@
 """Changing one's password, and setting one with a link from the operator."""
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from wtforms import PasswordField
 from wtforms.validators import InputRequired
@@ -11,8 +11,9 @@ from authserver.identity.passwords import WrongCredentials, check_password, hash
 from authserver.store import users
 from authserver.web.access import public
 from authserver.web.context import client_ip, current_server, signed_in
+from authserver.web.messages import redirect_saying
 from authserver.web.password_forms import NewPasswordForm, require_passwords
-from authserver.web.signing_in import current_visitor, finish_sign_in
+from authserver.web.signing_in import current_visitor, sign_in_with_new_password
 
 blueprint = Blueprint("password", __name__, url_prefix="/password")
 blueprint.before_request(require_passwords)
@@ -39,8 +40,8 @@ def change() -> ResponseReturnValue:
             password_hash = hash_password(form.password.data)
             with server.db.write() as tx:
                 change_password(tx, session, client_ip(), password_hash)
-            flash("Your password has been changed, and your other browsers are signed out.")
-            return redirect(url_for("home.index"), 303)
+            text = "Your password has been changed, and your other browsers are signed out."
+            return redirect_saying(text, url_for("home.index"))
     return render_template("password/change.html", form=form), 400 if form.errors else 200
 
 
@@ -55,6 +56,6 @@ def reset() -> ResponseReturnValue:
         password_hash = hash_password(form.password.data)
         with server.db.write() as tx:
             user = reset_password(tx, token, client_ip(), password_hash)
-        flash("Your password has been set. Your apps need to log in again.")
-        return finish_sign_in(user, ["pwd"], url_for("home.index"))
+        flash("Your password has been set. Your apps need to log in again.", "success")
+        return sign_in_with_new_password(user)
     return render_template("password/reset.html", form=form, user=user), 400 if form.errors else 200

@@ -1,6 +1,6 @@
 """The security page: a user's passkeys, authenticator app and recovery codes."""
 
-from flask import Blueprint, flash, redirect, render_template, url_for
+from flask import Blueprint, render_template, url_for
 from werkzeug import Response
 
 from authserver.identity import enrolment, passkeys, second_factor
@@ -12,6 +12,7 @@ from authserver.store.sessions import Session
 from authserver.web.access import login_url
 from authserver.web.context import client_ip, current_server, signed_in
 from authserver.web.factor_forms import passkey_form, recovery_codes_page, totp_form
+from authserver.web.messages import redirect_saying
 from authserver.web.navigation import NavEntry
 
 blueprint = Blueprint("security", __name__, url_prefix="/security")
@@ -25,8 +26,7 @@ def _recently_signed_in() -> Session:
 
 
 def _done(message: str) -> Response:
-    flash(message)
-    return redirect(url_for(".index"), 303)
+    return redirect_saying(message, url_for(".index"))
 
 
 @blueprint.get("")

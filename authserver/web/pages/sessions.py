@@ -1,11 +1,13 @@
 """The browsers in which a user is signed in."""
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, render_template, request, url_for
 from werkzeug import Response
 
 from authserver.admin.browser_sessions import end_other_sessions
 from authserver.store import sessions
 from authserver.web.context import client_ip, current_server, signed_in
+from authserver.web.messages import redirect_saying
+from authserver.web.wording import counted
 
 blueprint = Blueprint("sessions", __name__, url_prefix="/sessions")
 
@@ -27,5 +29,4 @@ def end() -> Response:
     current = signed_in()
     with current_server().db.write() as tx:
         ended = end_other_sessions(tx, current, client_ip(), request.form.get("session"))
-    flash(f"Signed out of {ended:,} browser{'' if ended == 1 else 's'}.")
-    return redirect(url_for(".index"), 303)
+    return redirect_saying(f"Signed out of {counted(ended, 'browser')}.", url_for(".index"))

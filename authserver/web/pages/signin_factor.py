@@ -15,6 +15,7 @@ from authserver.store.users import User
 from authserver.web.access import login_url, next_page, public
 from authserver.web.context import current_server, current_session
 from authserver.web.factor_forms import passkey_form, recovery_codes_page, totp_form
+from authserver.web.messages import redirect_saying
 from authserver.web.signing_in import (
     continue_with,
     current_visitor,
@@ -36,8 +37,8 @@ def _half_signed_in() -> tuple[Proof, Factors]:
     with current_server().db.read() as tx:
         held = factors.of_user(tx, proof.user.id)
     if not held.any and not is_recent(current_server(), proof.authenticated_at):
-        flash("Your role requires a second factor. Sign in again to set one up.", "info")
-        abort(redirect(login_url(next_page(), again=True), 303))
+        text = "Your role requires a second factor. Sign in again to set one up."
+        abort(redirect_saying(text, login_url(next_page(), again=True), "info"))
     return proof, held
 
 

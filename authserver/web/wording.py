@@ -1,15 +1,18 @@
-"""Times and lengths of time, as people say them."""
+"""Counts, times and lengths of time, as people say them."""
 
 from datetime import UTC, datetime
 
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def duration(seconds: int) -> str:
     """To the nearest whole unit, so that a 90-day login does not end "in 89 days" a moment later."""
     unit, size = next((it for it in _UNITS if seconds >= it[1] * 0.99), _UNITS[-1])
-    count = round(seconds / size)
-    return f"{count:,} {unit}{'' if count == 1 else 's'}"
+    return counted(round(seconds / size), unit)
 
 
 def relative_time(moment: int, now: int) -> str:
