@@ -1,6 +1,6 @@
 """The permission editor: what templates/macros/editor.html draws, and what its form means."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -40,6 +40,7 @@ class Editor:
     is_open: bool = False
     compare: bool = False
     """Group the scopes by the last decision."""
+    preset_labels: dict[Preset, str] = field(default_factory=_PRESET_LABELS.copy)
     wants_redraw: bool = False
     """The form was sent by one of the editor's own buttons, so it decides nothing yet."""
 
@@ -50,7 +51,9 @@ class Editor:
 
     @classmethod
     def for_connection(cls, offer: Offer) -> Self:
-        return cls(offer, offer.start, is_open=True)
+        # Only what is held is listed, so even a read-only connection would seem to have "Full access".
+        labels = _PRESET_LABELS | {Preset.FULL_ACCESS: "Keep all"}
+        return cls(offer, offer.start, is_open=True, preset_labels=labels)
 
     def read(self, form: MultiDict[str, str]) -> Self:
         """The editor as the person left it."""
@@ -69,7 +72,7 @@ class Editor:
     def presets(self) -> list[tuple[Preset, str, Permissions]]:
         return [
             (preset, label, self.offer.preset(preset))
-            for preset, label in _PRESET_LABELS.items()
+            for preset, label in self.preset_labels.items()
             if preset is not Preset.ASK_BEFORE_CHANGES or self.offer.askable
         ]
 

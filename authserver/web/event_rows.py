@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from authserver.admin.event_kinds import title_of
+from authserver.permissions.approvals import WINDOW_SECONDS
 from authserver.store.events import Event
 from authserver.store.paging import Page
-from authserver.web.wording import iso_time
+from authserver.web.wording import duration, iso_time
 
 _LABELS = {
     "amr": "Method",
@@ -46,6 +47,7 @@ _METHODS = {
     "swk": "passkey",
     "mfa": "two factors",
 }
+_CHOICES = {"once": "one call", "window": f"for {duration(WINDOW_SECONDS)}"}
 _SUMMARY_LENGTH = 160
 
 
@@ -116,6 +118,8 @@ def _text(key: str, value: Any) -> str:
             return "yes" if value else "no"
         case int() if key.endswith("_at"):
             return iso_time(value)
+        case str() if key == "choice":
+            return _CHOICES.get(value, value)
         case list() if key == "amr":
             return ", ".join(_METHODS.get(it, str(it)) for it in value)
         case list():

@@ -187,3 +187,8 @@ def test_ask_before_changes_keeps_a_scope_that_asks_already(site):
     site.apply_catalogue(WITH_APPROVALS)
     tokens = site.login("kv:write d1:write", ask="kv:write")
     assert "4 of 4 · 2 must ask first" in text_of(save(Visitor(site), tokens, "", preset="ask"))
+
+
+def test_a_read_only_connection_is_not_called_full_access(site):
+    text = text_of(Visitor(site).get(f"/connections/{site.login(SCOPE, preset='read')['grant_id']}"))
+    assert "Keep all" in text and "Full access" not in text
