@@ -16,7 +16,7 @@ def test_the_page_shows_the_difference_and_a_declined_scope_stays_off(login, liv
     expect(page.get_by_role("heading", level=3)).to_have_text(
         ["New", "Not allowed last time", "Already allowed"]
     )
-    assert ticked(group(page, "New")) == {"dns:read", "dns:write", "secrets:read"}
+    assert ticked(page, within=group(page, "New")) == {"dns:read", "dns:write", "secrets:read"}
     expect(permission(group(page, "Not allowed last time"), "d1:write")).to_be_visible()
     expect(permission(group(page, "Already allowed"), "kv:write")).to_be_visible()
     expect(permission(page, "kv:read")).to_be_hidden()

@@ -85,9 +85,10 @@ def permission(page, scope):
     return page.locator(f'input[name="permission"][value="{scope}"]')
 
 
-def ticked(page, name="permission"):
+def ticked(page, name="permission", within=None):
     page.wait_for_load_state()
-    return set(page.locator(f'input[name="{name}"]:checked').evaluate_all("all => all.map(it => it.value)"))
+    boxes = (within or page).locator(f'input[name="{name}"]:checked')
+    return set(boxes.evaluate_all("all => all.map(it => it.value)"))
 
 
 def sign_in(page, username, password):
