@@ -64,7 +64,8 @@ _find = (
     .where(refresh_tokens.c.digest == bindparam("digest"), IN_GOOD_STANDING)
 )
 _PEEK = Statement(_find)
-_LOCK = Statement(_find.with_for_update(of=(connections, refresh_tokens), key_share=True))
+# After a wait, PostgreSQL reads again only the rows that it locks, and a trim changes the chain too.
+_LOCK = Statement(_find.with_for_update(of=(connections, chains, refresh_tokens), key_share=True))
 # NULL, which the INSERT refuses, unless all is as it was read. It never waits, so batches cannot deadlock.
 _unchanged_chain = (
     select(refresh_tokens.c.chain_id)
