@@ -5,8 +5,8 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 import time
-from collections import deque
 from pathlib import Path
 
 import pytest
@@ -15,18 +15,33 @@ ROOT = Path(__file__).parents[2]
 NODE_MODULES = ROOT / ".tools" / "node_modules"
 
 
-_handed_out = deque(maxlen=100)
+def _binds(probe, port):
+    try:
+        probe.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
+
+
+def _own_ports(block=200):
+    """Below the ports that the system hands out. Holding a block's first UDP port claims it."""
+    with contextlib.ExitStack() as claims:
+        for first in range(11_000, 32_600, block):
+            if _binds(claims.enter_context(socket.socket(type=socket.SOCK_DGRAM)), first):
+                yield from range(first, first + block)
+
+
+_ports, _taking = _own_ports(), threading.Lock()
 
 
 def free_port():
-    """Not a recent one, because a test may ask for several before it listens on any."""
-    while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        if port not in _handed_out:
-            _handed_out.append(port)
-            return port
+    """A port that no other test gets, in any process, however long it stays unused."""
+    with _taking:
+        for port in _ports:
+            with socket.socket() as probe:
+                if _binds(probe, port):
+                    return port
+    raise RuntimeError("no port is left")
 
 
 def wait_until(condition, what, seconds=60):
