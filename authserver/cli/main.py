@@ -24,6 +24,13 @@ class LazyGroup(click.Group):
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from authserver.cli.summaries import help_in
+
+        names = self.list_commands(ctx)
+        stand_ins = [click.Command(name, help=help_in(f"{commands.__name__}.{name}")) for name in names]
+        click.Group(commands=stand_ins).format_commands(ctx, formatter)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # What follows `--` belongs to another program.
         for argument in args[: args.index("--")] if "--" in args else args:
