@@ -2,14 +2,12 @@
 
 import re
 
-from authserver.admin.clients import remove_client
 from authserver.errors import Conflict, NotFound, UserError, did_you_mean
 from authserver.secret import new_id
-from authserver.store import account_lists, accounts, audit, connections
+from authserver.store import accounts, audit
 from authserver.store.accounts import Account
 from authserver.store.audit import Actor
 from authserver.store.database import Tx
-from authserver.store.paging import every
 from authserver.text import clean_line
 
 DEFAULT_ACCOUNT = "default"
@@ -41,13 +39,3 @@ def add_account(tx: Tx, actor: Actor, name: str, title: str | None = None) -> Ac
     accounts.add(tx, account)
     audit.record(tx, "account_added", actor, account_id=account.id, name=name)
     return account
-
-
-def remove_account(tx: Tx, actor: Actor, account: Account) -> None:
-    """Its memberships, connections and own service clients go with it. Its users stay."""
-    connections.end(tx, actor, "The account was removed", account_id=account.id)
-    for service in every(lambda after: account_lists.services(tx, account.id, after)):
-        if len(accounts.memberships_of(tx, service.client.service_user_id or "")) == 1:
-            remove_client(tx, actor, service.client)
-    audit.record(tx, "account_removed", actor, account_id=account.id, name=account.name)
-    accounts.remove(tx, account.id)

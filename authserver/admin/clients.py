@@ -1,10 +1,13 @@
 """Clients that the operator, or an account's admin, registers."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from authserver.admin.scope_lists import check_scope_list
+from authserver.admin.sweeps import end_first_batch, sweep
 from authserver.admin.users import SERVICE_SUBJECT_PREFIX
 from authserver.errors import Conflict, NotFound, UserError
 from authserver.oauth.redirect_uris import check_redirect_uri
@@ -16,11 +19,13 @@ from authserver.store import accounts, audit, clients, connections, users
 from authserver.store.accounts import Account
 from authserver.store.audit import Actor
 from authserver.store.clients import AuthMethod, Client, Credentials, GrantType
-from authserver.store.database import Tx
+from authserver.store.database import Database, Tx
+from authserver.store.selections import Selection
 from authserver.store.users import User
 from authserver.text import clean_line
 
 MAX_OVERLAP = 90 * DAY
+_DISABLED = "The client was disabled"
 
 
 @dataclass(frozen=True)
@@ -89,14 +94,7 @@ def change_client(tx: Tx, catalogue: Catalogue, actor: Actor, client: Client, **
         changes["grant_types"] = client.grant_types ^ {GrantType.AUTHORIZATION_CODE}
     client = _checked(catalogue, replace(client, **changes))
     clients.save(tx, client)
-    _record(
-        tx,
-        "client_changed",
-        actor,
-        client,
-        changed=set(changes),
-        **_powers(client),
-    )
+    _record(tx, "client_changed", actor, client, changed=set(changes), **_powers(client))
     return client
 
 
@@ -113,15 +111,38 @@ def rotate_secret(tx: Tx, actor: Actor, client: Client, overlap: int = 0) -> str
     return secret
 
 
-def set_disabled(tx: Tx, actor: Actor, client: Client, disabled: bool) -> None:
-    if disabled != (client.disabled_at is not None):
-        clients.save(tx, replace(client, disabled_at=tx.now if disabled else None))
-        if disabled:
-            connections.end(tx, actor, "The client was disabled", client_id=client.id)
-        _record(tx, "client_disabled" if disabled else "client_enabled", actor, client)
+def set_disabled(tx: Tx, actor: Actor, client: Client, disabled: bool, reason: str = _DISABLED) -> None:
+    """No token of a disabled client works. This ends one batch of its connections: see `switching`."""
+    if disabled == (client.disabled_at is not None):
+        return
+    clients.save(tx, replace(client, disabled_at=tx.now if disabled else None))
+    if disabled:
+        end_first_batch(tx, actor, reason, Selection(client_id=client.id))
+    else:
+        # Any that are left must not come back.
+        connections.end(tx, actor, reason, client_id=client.id)
+    _record(tx, "client_disabled" if disabled else "client_enabled", actor, client)
+
+
+@contextmanager
+def switching(database: Database, actor: Actor, client_id: str) -> Iterator[Tx]:
+    """A transaction for `set_disabled`. The connections of a disabled client end around it, in batches."""
+
+    def end_if_disabled() -> None:
+        with database.read() as tx:
+            client = clients.get(tx, client_id.strip())
+        if client and client.disabled_at is not None:
+            sweep(database, actor, _DISABLED, Selection(client_id=client.id))
+
+    # Before it too, in case the disabling was interrupted.
+    end_if_disabled()
+    with database.write() as tx:
+        yield tx
+    end_if_disabled()
 
 
 def remove_client(tx: Tx, actor: Actor, client: Client) -> None:
+    """The last step of `removals.delete_client`."""
     connections.end(tx, actor, "The client was removed", client_id=client.id)
     _record(tx, "client_removed", actor, client)
     clients.remove(tx, client.id)

@@ -1,10 +1,12 @@
 """Records as `--json` and the management API show them. No secret or digest is among the fields."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from typing_extensions import TypedDict
 
+from authserver.permissions.levels import Permissions
 from authserver.store.accounts import Account, Membership
 from authserver.store.clients import Client
 from authserver.store.connection_lists import Listed
@@ -113,8 +115,15 @@ def describe_client(client: Client) -> ClientRecord:
     )
 
 
+@lru_cache(maxsize=256)
+def _sorted_levels(permissions: Permissions) -> tuple[list[str], ...]:
+    """Most connections of an app hold the same scopes, and there may be hundreds."""
+    return sorted(permissions.allowed), sorted(permissions.ask), sorted(permissions.declined)
+
+
 def describe_connection(listed: Listed) -> ConnectionRecord:
     connection = listed.connection
+    allowed, ask, declined = map(list, _sorted_levels(connection.permissions))
     return ConnectionRecord(
         grant_id=connection.id,
         username=listed.username,
@@ -124,9 +133,9 @@ def describe_connection(listed: Listed) -> ConnectionRecord:
         ip=connection.ip,
         user_agent=connection.user_agent,
         resources=sorted(connection.audience),
-        allowed=sorted(connection.permissions.allowed),
-        ask=sorted(connection.permissions.ask),
-        declined=sorted(connection.permissions.declined),
+        allowed=allowed,
+        ask=ask,
+        declined=declined,
         created_at=connection.created_at,
         last_used_at=listed.last_used_at,
         expires_at=connection.expires_at,

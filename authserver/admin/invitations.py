@@ -1,5 +1,7 @@
 """One-time links that make whoever opens them a member."""
 
+from typing import Any
+
 from authserver.admin import members
 from authserver.errors import Conflict, NotFound, UserError
 from authserver.oauth.approvals.approvers import is_admin
@@ -91,18 +93,9 @@ def accept_invitation(tx: Tx, catalogue: Catalogue, secret: str, user: User, ip:
 
 
 def _record(
-    tx: Tx, kind: str, actor: Actor, invitation: Invitation, user_id: str | None = None, **detail: str | int
+    tx: Tx, kind: str, actor: Actor, invitation: Invitation, user_id: str | None = None, **detail: Any
 ) -> None:
     # The note is the admins' own, and the person who joins can read the events about them.
     note = {} if user_id else {"note": invitation.note}
-    about = {"invitation": invitation.id, "role": invitation.role, **note, **detail}
-    audit.record(
-        tx,
-        kind,
-        actor,
-        user_id=user_id,
-        account_id=invitation.account_id,
-        client_id=None,
-        connection_id=None,
-        **about,
-    )
+    about: dict[str, Any] = {"invitation": invitation.id, "role": invitation.role, **note, **detail}
+    audit.record(tx, kind, actor, user_id=user_id, account_id=invitation.account_id, **about)

@@ -20,6 +20,7 @@ from authserver.store.audit import Actor
 from authserver.store.connection_lists import Listed
 from authserver.store.database import Database, Tx
 from authserver.store.events import Event, EventFilter
+from authserver.store.pacing import paced_write
 from authserver.store.selections import Selection
 
 _SECRET = re.compile(
@@ -69,6 +70,6 @@ def revoke_everything(database: Database, actor: Actor) -> int:
     # Sessions first, so that none of them starts a connection behind the sweep.
     more = True
     while more:
-        with database.write() as tx:
+        with paced_write(database) as tx:
             more = incidents.end_some_sessions(tx, BATCH) > 0
     return sweep(database, actor, "The operator ended every connection", Selection())

@@ -27,6 +27,9 @@ def set_role(
         return
     if not (role.admin or even_last_admin):
         keep_an_admin(tx, catalogue, user, account)
+    if before is None:
+        # An interrupted removal of the account leaves connections that this would bring back.
+        connections.end(tx, actor, "The member was removed", user_id=user.id, account_id=account.id)
     accounts.set_role(tx, user.id, account.id, role.name)
     kind = "role_change" if before else "member_added"
     audit.record(tx, kind, actor, user_id=user.id, account_id=account.id, role=role.name, before=before)

@@ -1,14 +1,12 @@
-"""Ending very many connections beside a running server. SQLite has one writer, and others need a turn."""
-
-import time
+"""Ending very many connections beside a running server."""
 
 from authserver.store import selections
 from authserver.store.audit import Actor
-from authserver.store.database import Database
+from authserver.store.database import Database, Tx
+from authserver.store.pacing import paced_write
 from authserver.store.selections import Selection
 
 BATCH = 1000
-_PAUSE_SECONDS = 0.05
 
 
 def sweep(
@@ -23,9 +21,13 @@ def sweep(
     while True:
         with database.read() as tx:
             batch = selections.ids(tx, which, after, BATCH)
-        if batch.next or not leave_last:
-            with database.write() as tx:
+        if batch.items and (batch.next or not leave_last):
+            with paced_write(database) as tx:
                 ended += selections.end_listed(tx, actor, reason, batch.items)
         if not (after := batch.next):
             return ended
-        time.sleep(_PAUSE_SECONDS)
+
+
+def end_first_batch(tx: Tx, actor: Actor, reason: str, which: Selection) -> None:
+    """For a change that by itself keeps their tokens from working. A `sweep` follows once it is committed."""
+    selections.end_listed(tx, actor, reason, selections.ids(tx, which, None, BATCH).items)

@@ -83,6 +83,8 @@ def enable_user(tx: Tx, actor: Actor, user: User) -> None:
 def remove_user(
     tx: Tx, catalogue: Catalogue, actor: Actor, user: User, *, even_last_admin: bool = False
 ) -> None:
+    if user.service:
+        raise UserError(f"{user.username} is a service client. Remove it with `authserver client remove`.")
     memberships = accounts.memberships_of(tx, user.id)
     for membership in sorted(memberships, key=lambda it: it.account.id):
         accounts.lock(tx, membership.account.id)

@@ -1,7 +1,7 @@
 """Records on a terminal, or as JSON for a script."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -19,6 +19,8 @@ def timestamp(seconds: int | None) -> str:
 def cell(value: object) -> str:
     """One line with no control characters, so that a stranger's text cannot drive the terminal."""
     match value:
+        case str() if value.isprintable():
+            return value
         case None:
             return ""
         case bool():
@@ -30,7 +32,7 @@ def cell(value: object) -> str:
         case set() | frozenset():
             return cell(sorted(value))
     text = str(value)
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _field(record: Record, name: str) -> str:
@@ -40,18 +42,27 @@ def _field(record: Record, name: str) -> str:
     )
 
 
-def print_table(records: Sequence[Record], columns: Sequence[str], as_json: bool = False) -> None:
+def print_table(records: Iterable[Record], columns: Sequence[str], as_json: bool = False) -> None:
     """JSON has every field, and the table only `columns`. Fields named `at` or `*_at` are times."""
     if as_json:
-        click.echo(json.dumps(list(records), indent=2, default=sorted))
+        _print_json_list(records)
         return
-    if not records:
+    rows = [[_field(record, name) for name in columns] for record in records]
+    if not rows:
         click.echo("None.")
         return
-    header = [name.replace("_", " ").upper() for name in columns]
-    rows = [header, *([_field(record, name) for name in columns] for record in records)]
+    rows.insert(0, [name.replace("_", " ").upper() for name in columns])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+
+def _print_json_list(records: Iterable[Record]) -> None:
+    """A record to a line, as they come. With `indent`, `json` falls back on its slow encoder."""
+    before = "["
+    for record in records:
+        click.echo(f"{before}\n  {json.dumps(record, default=sorted)}", nl=False)
+        before = ","
+    click.echo("[]" if before == "[" else "\n]")
 
 
 def print_record(record: Record, as_json: bool = False) -> None:

@@ -10,11 +10,13 @@ from authserver.admin.connections import find_connection
 from authserver.admin.descriptions import ConnectionRecord, EventRecord, describe_connection, describe_event
 from authserver.admin.leaks import revoke_leaked
 from authserver.admin.provisioning import account_with_id
+from authserver.admin.sweeps import sweep
 from authserver.errors import NotFound, UserError
 from authserver.management.operation import Context, Input, Listing, Operation, Paging, Text, listing
 from authserver.management.people import user_with_id
 from authserver.store import connection_lists, connections, events
 from authserver.store.events import EventFilter
+from authserver.store.selections import Selection
 
 _REASON = "Revoked through the management API"
 Moment = Annotated[int, Field(ge=0, lt=2**40, description="Seconds since the epoch.")]
@@ -79,7 +81,7 @@ def revoke_connections(context: Context, given: Whose) -> Revoked:
         raise UserError("Give at least one of account, user and client_id.")
     if given.client_id:
         which["client_id"] = find_client(context.tx, given.client_id).id
-    return {"revoked": len(connections.end(context.tx, context.actor, _REASON, **which))}
+    return {"revoked": sweep(context.server.db, context.actor, _REASON, Selection.of(which))}
 
 
 def revoke_by_token(context: Context, given: Token) -> ConnectionRecord:
@@ -106,7 +108,7 @@ OPERATIONS = [
     Operation("GET", "/connections", list_connections),
     Operation("GET", "/connections/{connection}", get_connection),
     Operation("DELETE", "/connections/{connection}", revoke_connection),
-    Operation("POST", "/revocations", revoke_connections),
+    Operation("POST", "/revocations", revoke_connections, in_batches=True),
     Operation("POST", "/revocations/by-token", revoke_by_token),
     Operation("GET", "/audit", list_events),
 ]

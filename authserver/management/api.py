@@ -1,4 +1,4 @@
-"""Authenticates a call, finds its operation, and runs it in one transaction."""
+"""Authenticates a call, finds its operation, and runs it."""
 
 from functools import cache
 from typing import Any
@@ -29,7 +29,7 @@ def manage(call: Call) -> Reply:
     database, actor = call.server.db, Actor(f"operator:{client.id}", ip=call.ip)
 
     def run() -> object:
-        with database.read() if operation.method == "GET" else database.write() as tx:
+        with database.write() if operation.is_one_transaction else database.read() as tx:
             return operation.handler(Context(call.server, tx, actor), **arguments)
 
     try:

@@ -5,12 +5,14 @@ from typing import Annotated
 from pydantic import Field, StrictBool, StrictInt
 
 from authserver.admin import clients as admin
+from authserver.admin import removals
 from authserver.admin.descriptions import ClientRecord, describe_client
 from authserver.admin.provisioning import account_with_id
 from authserver.errors import UserError
 from authserver.management.operation import Context, Input, Listing, Operation, Paging, Text, listing
 from authserver.store import directory
 from authserver.store.clients import Client
+from authserver.store.database import Tx
 
 Names = Annotated[frozenset[Text], Field(max_length=2000)]
 Uris = Annotated[tuple[Text, ...], Field(max_length=100)]
@@ -51,8 +53,8 @@ class ClientWithSecret(ClientRecord):
     client_secret: str | None
 
 
-def _changeable(context: Context, client_id: str) -> Client:
-    client = admin.find_client(context.tx, client_id)
+def _changeable(tx: Tx, client_id: str) -> Client:
+    client = admin.find_client(tx, client_id)
     if client.manages:
         raise UserError("A management credential is changed with `authserver client`, not through this API.")
     return client
@@ -82,17 +84,20 @@ def add_client(context: Context, given: NewClient) -> ClientWithSecret:
 
 def change_client(context: Context, client: str, given: ClientChanges) -> ClientRecord:
     """Replace the fields given. Disabling a client ends its connections."""
-    found = _changeable(context, client)
-    if changes := given.model_dump(exclude={"disabled"}, exclude_none=True):
-        found = admin.change_client(context.tx, context.catalogue, context.actor, found, **changes)
-    if given.disabled is not None:
-        admin.set_disabled(context.tx, context.actor, found, given.disabled)
+    with admin.switching(context.server.db, context.actor, client) as tx:
+        found = _changeable(tx, client)
+        if changes := given.model_dump(exclude={"disabled"}, exclude_none=True):
+            found = admin.change_client(
+                tx, context.server.catalogues.current(tx), context.actor, found, **changes
+            )
+        if given.disabled is not None:
+            admin.set_disabled(tx, context.actor, found, given.disabled)
     return get_client(context, client)
 
 
 def rotate_secret(context: Context, client: str, given: Rotation) -> ClientWithSecret:
     """Replace a client's secret. With no overlap, its service tokens end."""
-    found = _changeable(context, client)
+    found = _changeable(context.tx, client)
     return {
         **describe_client(found),
         "client_secret": admin.rotate_secret(context.tx, context.actor, found, given.overlap),
@@ -101,14 +106,14 @@ def rotate_secret(context: Context, client: str, given: Rotation) -> ClientWithS
 
 def delete_client(context: Context, client: str) -> None:
     """Remove a client with all its connections."""
-    admin.remove_client(context.tx, context.actor, _changeable(context, client))
+    removals.delete_client(context.server.db, context.actor, _changeable(context.tx, client))
 
 
 OPERATIONS = [
     Operation("GET", "/clients", list_clients),
     Operation("POST", "/clients", add_client),
     Operation("GET", "/clients/{client}", get_client),
-    Operation("PATCH", "/clients/{client}", change_client),
-    Operation("DELETE", "/clients/{client}", delete_client),
+    Operation("PATCH", "/clients/{client}", change_client, in_batches=True),
+    Operation("DELETE", "/clients/{client}", delete_client, in_batches=True),
     Operation("POST", "/clients/{client}/rotate-secret", rotate_secret),
 ]

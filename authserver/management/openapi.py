@@ -35,11 +35,12 @@ def describe_api(operations: Sequence[Operation], issuer: str) -> dict[str, Any]
             if returned is type(None)
             else {"200": {"description": "Done.", **content(returned)}}
         )
+        failure = "It may be partly done." if operation.in_batches else "Nothing was changed."
         entry: dict[str, Any] = {
             "operationId": operation.handler.__name__,
             "summary": operation.handler.__doc__,
             "parameters": _parameters(operation),
-            "responses": {**success, "default": {"description": "Nothing was changed.", **content(Error)}},
+            "responses": {**success, "default": {"description": failure, **content(Error)}},
         }
         if given and operation.method != "GET":
             entry["requestBody"] = {"required": True, **content(given)}

@@ -68,6 +68,12 @@ class Operation:
     method: str
     path: str
     handler: Callable[..., Any]
+    in_batches: bool = False
+    """It may have too much to do for one transaction. It only reads with `Context.tx`, and opens its own."""
+
+    @property
+    def is_one_transaction(self) -> bool:
+        return self.method != "GET" and not self.in_batches
 
     @cached_property
     def hints(self) -> Mapping[str, Any]:

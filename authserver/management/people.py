@@ -5,8 +5,7 @@ from typing import Annotated
 from pydantic import Field, StrictInt
 from typing_extensions import TypedDict
 
-from authserver.admin import members, provisioning
-from authserver.admin.accounts import remove_account
+from authserver.admin import members, provisioning, removals
 from authserver.admin.descriptions import AccountRecord, UserRecord, describe_account, describe_user
 from authserver.admin.provisioning import account_with_id
 from authserver.admin.users import disable_user, enable_user, remove_user
@@ -78,7 +77,7 @@ def put_account(context: Context, account: str, given: AccountInput) -> AccountR
 
 def delete_account(context: Context, account: str) -> None:
     """Remove an account with its memberships, connections and service clients."""
-    remove_account(context.tx, context.actor, account_with_id(context.tx, account))
+    removals.delete_account(context.server.db, context.actor, account_with_id(context.tx, account))
 
 
 def list_users(context: Context, given: Paging) -> Listing[UserRecord]:
@@ -149,7 +148,7 @@ OPERATIONS = [
     Operation("GET", "/accounts", list_accounts),
     Operation("GET", "/accounts/{account}", get_account),
     Operation("PUT", "/accounts/{account}", put_account),
-    Operation("DELETE", "/accounts/{account}", delete_account),
+    Operation("DELETE", "/accounts/{account}", delete_account, in_batches=True),
     Operation("PUT", "/accounts/{account}/members/{user}", put_member),
     Operation("DELETE", "/accounts/{account}/members/{user}", delete_member),
     Operation("GET", "/users", list_users),

@@ -102,6 +102,11 @@ def remove_member(tx: Tx, user_id: str, account_id: str) -> None:
     tx.execute(delete(memberships).where(_membership(user_id, account_id)))
 
 
+def remove_members(tx: Tx, account_id: str, keep: Collection[str]) -> None:
+    this = memberships.c
+    tx.execute(delete(memberships).where(this.account_id == account_id, this.user_id.not_in(keep)))
+
+
 def people_with_roles(tx: Tx, account_id: str, roles: Collection[str], limit: int) -> list[str]:
     """The ids of members who can sign in and hold one of these roles."""
     query = (

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from sqlalchemy import select, update
 
 from authserver.store.database import Database
+from authserver.store.pacing import paced_write
 from authserver.store.tables import all_tables
 
 _BATCH = 200
@@ -19,7 +20,7 @@ def reseal(database: Database, seal_again: Callable[[str], str]) -> int:
             with database.read() as tx:
                 rows = tx.all(select(column, *keys).where(column.is_not(None)))
             for start in range(0, len(rows), _BATCH):
-                with database.write() as tx:
+                with paced_write(database) as tx:
                     for sealed, *values in rows[start : start + _BATCH]:
                         # A value that was replaced meanwhile is already under the key in use.
                         same = [

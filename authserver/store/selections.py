@@ -1,6 +1,6 @@
 """Sets of live connections that may be too large to end in one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, select
@@ -21,15 +21,18 @@ class Selection:
 
     account_id: str | None = None
     client_id: str | None = None
+    user_id: str | None = None
     only_self_registered: bool = False
+
+    @classmethod
+    def of(cls, ids: Mapping[str, str]) -> "Selection":
+        return cls(ids.get("account_id"), ids.get("client_id"), ids.get("user_id"))
 
 
 def ids(tx: Tx, which: Selection, after: str | None, limit: int) -> Page[str]:
     this = connections.c
-    order = (this.created_at, this.id) if which.account_id else (this.id,)
-    return page_of(
-        tx, select(this.id).where(*_conditions(tx, which)), order, lambda row: row[0], after, limit
-    )
+    query = select(this.id).where(*_conditions(tx, which))
+    return page_of(tx, query, (this.created_at, this.id), lambda row: row[0], after, limit)
 
 
 def end(tx: Tx, actor: Actor, reason: str, which: Selection) -> int:
@@ -42,7 +45,9 @@ def end_listed(tx: Tx, actor: Actor, reason: str, listed: Sequence[str]) -> int:
 
 def _conditions(tx: Tx, which: Selection) -> list[ColumnElement[bool]]:
     this = connections.c
-    conditions = matching((this.account_id, which.account_id), (this.client_id, which.client_id))
+    conditions = matching(
+        (this.user_id, which.user_id), (this.client_id, which.client_id), (this.account_id, which.account_id)
+    )
     if which.only_self_registered:
         origin = select(clients.c.origin).where(clients.c.id == this.client_id).scalar_subquery()
         conditions.append(origin != Origin.OPERATOR.value)

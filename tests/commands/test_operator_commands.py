@@ -1,6 +1,9 @@
 import json
 import stat
+import subprocess
+import sys
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -136,3 +139,27 @@ def test_a_client_that_could_not_work_is_refused(site):
         site.run("client", "add", "x", "--redirect-uri", "http://app.example.com/cb", "--optional", "*"),
         "https",
     )
+
+
+def test_a_service_is_not_removed_as_if_it_were_a_user(site):
+    site.add_client("ci", role="developer", optional="*")
+    fails(site.run("user", "remove", "service:ci"), "client remove")
+    assert site.token("client_credentials", "ci").status_code == 200
+
+
+@pytest.mark.parametrize("command", ["connection list", "report", "audit"])
+def test_an_unset_shell_variable_does_not_match_everyone(site, command):
+    for option in ("--account", "--user", "--client"):
+        fails(site.run(*command.split(), option, ""), option, "empty")
+
+
+def test_the_help_names_what_every_command_says_of_itself_and_loads_none():
+    code = (
+        "import sys; from authserver.cli.main import main; "
+        "main(['--help'], standalone_mode=False, terminal_width=80); print(*sys.modules, file=sys.stderr)"
+    )
+    shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "authserver.cli.commands." not in shown.stderr
+    formatter = click.HelpFormatter(width=80)
+    click.Group.format_commands(main, click.Context(main), formatter)
+    assert formatter.getvalue() in shown.stdout

@@ -1,14 +1,13 @@
 import click
 
-from authserver.admin.accounts import add_account, find_account, remove_account
+from authserver.admin.accounts import add_account, find_account
 from authserver.admin.descriptions import describe_account
-from authserver.admin.sweeps import sweep
+from authserver.admin.removals import delete_account
 from authserver.cli.operator import confirm_removal, with_server, yes_option
 from authserver.cli.output import json_option, print_record, print_table
 from authserver.server import Server
 from authserver.store import accounts
 from authserver.store.audit import OPERATOR
-from authserver.store.selections import Selection
 
 command = click.Group("account", help="Accounts: the tenants that users are members of.")
 
@@ -44,7 +43,5 @@ def remove(server: Server, name: str, yes: bool) -> None:
     confirm_removal(f"the account {name} with all its connections", yes)
     with server.db.read() as tx:
         account = find_account(tx, name)
-    sweep(server.db, OPERATOR, "The account was removed", Selection(account.id), leave_last=True)
-    with server.db.write() as tx:
-        remove_account(tx, OPERATOR, account)
+    delete_account(server.db, OPERATOR, account)
     click.echo(f"Removed the account {account.name}.")

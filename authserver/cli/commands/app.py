@@ -1,3 +1,5 @@
+from functools import partial
+
 import click
 
 from authserver.admin import policies
@@ -13,6 +15,8 @@ from authserver.store.paging import every
 
 command = click.Group("app", help="What one account lets each app have.")
 
+_COLUMNS = ("client_id", "name", "self_registered", "admitted", "read_only", "cap")
+
 
 @command.command("list")
 @account_option
@@ -21,11 +25,8 @@ command = click.Group("app", help="What one account lets each app have.")
 def list_(server: Server, account: str | None, as_json: bool) -> None:
     """List the operator's apps, and the self-registered ones that the account uses."""
     with server.db.read() as tx:
-        account_id = find_account(tx, account).id
-        records = [
-            describe_app(app) for app in every(lambda after: account_lists.apps(tx, account_id, after))
-        ]
-    print_table(records, ("client_id", "name", "self_registered", "admitted", "read_only", "cap"), as_json)
+        apps = every(partial(account_lists.apps, tx, find_account(tx, account).id))
+        print_table(map(describe_app, apps), _COLUMNS, as_json)
 
 
 def _set_blocked(server: Server, client_id: str, account: str | None, blocked: bool) -> None:

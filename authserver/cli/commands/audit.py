@@ -10,6 +10,7 @@ from authserver.admin.event_kinds import TITLES
 from authserver.admin.trail import read_filter
 from authserver.admin.users import find_user
 from authserver.cli.events import print_events
+from authserver.cli.filters import refuse_empty
 from authserver.cli.operator import with_server
 from authserver.errors import did_you_mean
 from authserver.server import Server
@@ -41,6 +42,7 @@ def command(
     server: Server, account: str | None, limit: int | None, as_json: bool, **typed: str | None
 ) -> None:
     """Print the audit trail, oldest first."""
+    refuse_empty(account=account, **typed)
     with server.db.read() as tx:
         if (user := typed["user"]) and not user.strip().startswith(("usr_", "svc_")):
             find_user(tx, user)

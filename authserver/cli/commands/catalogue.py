@@ -24,10 +24,5 @@ def apply(server: Server, dry_run: bool) -> None:
         click.echo(cell(line))
     for warning in warnings:
         click.echo(f"Warning: {warning}", err=True)
-    click.echo(
-        "No changes."
-        if not changes
-        else "Not stored (--dry-run)."
-        if dry_run
-        else "Stored. It holds from the next request."
-    )
+    outcome = "Not stored (--dry-run)." if dry_run else "Stored. It holds from the next request."
+    click.echo(outcome if changes else "No changes.")

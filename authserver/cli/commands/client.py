@@ -6,8 +6,8 @@ import click
 from authserver.admin import clients as admin
 from authserver.admin.accounts import find_account
 from authserver.admin.descriptions import describe_client
+from authserver.admin.removals import delete_client
 from authserver.admin.scope_lists import read_scope_list
-from authserver.admin.sweeps import sweep
 from authserver.cli.operator import account_option, confirm_removal, with_server, yes_option
 from authserver.cli.output import cell, json_option, print_record, print_table
 from authserver.permissions.catalogue import Catalogue
@@ -15,7 +15,6 @@ from authserver.permissions.levels import Scopes
 from authserver.server import Server
 from authserver.store import clients
 from authserver.store.audit import OPERATOR
-from authserver.store.selections import Selection
 
 command = click.Group("client", help="Apps, services, and the credentials of resource servers.")
 
@@ -120,14 +119,8 @@ def rotate_secret(server: Server, client_id: str, overlap: int, as_json: bool) -
     print_record({"client_id": client.id, "client_secret": secret}, as_json)
 
 
-def _end_most_connections(server: Server, client_id: str, reason: str) -> None:
-    sweep(server.db, OPERATOR, reason, Selection(client_id=client_id.strip()), leave_last=True)
-
-
 def _set_disabled(server: Server, client_id: str, disabled: bool) -> None:
-    if disabled:
-        _end_most_connections(server, client_id, "The client was disabled")
-    with server.db.write() as tx:
+    with admin.switching(server.db, OPERATOR, client_id) as tx:
         admin.set_disabled(tx, OPERATOR, admin.find_client(tx, client_id), disabled)
     click.echo(f"{'Disabled' if disabled else 'Enabled'} {cell(client_id)}.")
 
@@ -155,7 +148,7 @@ def enable(server: Server, client_id: str) -> None:
 def remove(server: Server, client_id: str, yes: bool) -> None:
     """Remove a client with all its connections."""
     confirm_removal(f"the client {client_id} with all its connections", yes)
-    _end_most_connections(server, client_id, "The client was removed")
-    with server.db.write() as tx:
-        admin.remove_client(tx, OPERATOR, admin.find_client(tx, client_id))
+    with server.db.read() as tx:
+        client = admin.find_client(tx, client_id)
+    delete_client(server.db, OPERATOR, client)
     click.echo(f"Removed {cell(client_id)}.")

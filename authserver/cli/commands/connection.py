@@ -3,11 +3,10 @@ import click
 from authserver.admin import connections as admin
 from authserver.admin.access_descriptions import describe_task
 from authserver.admin.accounts import find_account
-from authserver.admin.clients import find_client
 from authserver.admin.descriptions import describe_connection
 from authserver.admin.scope_lists import read_scope_list
 from authserver.admin.sweeps import sweep
-from authserver.admin.users import find_user
+from authserver.cli.filters import ids_of, refuse_empty
 from authserver.cli.operator import account_option, with_server
 from authserver.cli.output import cell, json_option, print_record, print_table
 from authserver.errors import NotFound
@@ -20,6 +19,7 @@ from authserver.store.selections import Selection
 command = click.Group("connection", help="Logins of apps and services: list, trim and revoke them.")
 
 _REASON = "The operator revoked it"
+_COLUMNS = ("grant_id", "username", "account", "client_id", "ip", "created_at", "last_used_at")
 
 
 @command.command("list")
@@ -31,18 +31,11 @@ _REASON = "The operator revoked it"
 def list_(server: Server, account: str | None, user: str | None, client: str | None, as_json: bool) -> None:
     """List the live connections, newest first."""
     with server.db.read() as tx:
-        account_id = find_account(tx, account).id if account or not user else None
-        user_id = find_user(tx, user).id if user else None
-        client_id = find_client(tx, client).id if client else None
-        found = every(
-            lambda after: connection_lists.live(
-                tx, account_id=account_id, user_id=user_id, client_id=client_id, after=after, limit=1000
-            )
-        )
-        records = [describe_connection(it) for it in found]
-    print_table(
-        records, ("grant_id", "username", "account", "client_id", "ip", "created_at", "last_used_at"), as_json
-    )
+        which = ids_of(tx, account=account, user=user, client=client)
+        if not (account or user):
+            which["account_id"] = find_account(tx, None).id
+        found = every(lambda after: connection_lists.live(tx, after=after, limit=1000, **which))
+        print_table(map(describe_connection, found), _COLUMNS, as_json)
 
 
 @command.command()
@@ -99,29 +92,22 @@ def revoke(
     """End one connection, or all that match."""
     if bool(connection_id) == bool(user or client) or (account if connection_id else task is not None):
         raise click.UsageError("Give a connection's id, or else --user, --client or both.")
-    # An unset shell variable must not widen what is revoked.
-    if "" in (task, account, user, client):
-        raise click.UsageError("An option is empty.")
-    with server.db.read() as tx:
-        connection = admin.find_connection(tx, connection_id).connection if connection_id else None
-        which = {"id": connection.id} if connection else {}
-        for name, typed, find in (
-            ("account_id", account, find_account),
-            ("user_id", user, find_user),
-            ("client_id", client, find_client),
-        ):
-            if typed:
-                which[name] = find(tx, typed).id
-    if connection and task:
-        with server.db.write() as tx:
-            if not admin.revoke_task(tx, OPERATOR, connection, task):
-                raise NotFound(f"The connection has no running task {task!r}. See `connection show`.")
-        click.echo("Ended the task.")
+    refuse_empty(task=task, account=account, user=user, client=client)
+    if connection_id:
+        _revoke_one(server, connection_id, task)
         return
-    ended = 0
-    if client and not user:
-        everyones = Selection(which.get("account_id"), which["client_id"])
-        ended = sweep(server.db, OPERATOR, _REASON, everyones, leave_last=True)
+    with server.db.read() as tx:
+        which = Selection.of(ids_of(tx, account=account, user=user, client=client))
+    click.echo(f"Connections ended: {sweep(server.db, OPERATOR, _REASON, which):,}.")
+
+
+def _revoke_one(server: Server, connection_id: str, task: str | None) -> None:
     with server.db.write() as tx:
-        ended += len(connections.end(tx, OPERATOR, _REASON, **which))
-    click.echo(f"Connections ended: {ended:,}.")
+        connection = admin.find_connection(tx, connection_id).connection
+        if task is None:
+            done = f"Connections ended: {len(connections.end(tx, OPERATOR, _REASON, id=connection.id))}."
+        elif admin.revoke_task(tx, OPERATOR, connection, task):
+            done = "Ended the task."
+        else:
+            raise NotFound(f"The connection has no running task {task!r}. See `connection show`.")
+    click.echo(done)

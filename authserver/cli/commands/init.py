@@ -12,7 +12,7 @@ from authserver.cli.operator import naming_database_faults
 @click.option("--issuer", required=True, metavar="URL", help="The server's public URL.")
 @click.option("--database-url", metavar="URL", help="Default: a SQLite file in DIRECTORY.")
 def command(directory: Path, issuer: str, database_url: str | None) -> None:
-    """Write a config, a key and a sample catalogue, and create the schema."""
+    """Create a config, a key, a sample catalogue and the schema."""
     with naming_database_faults():
         install(directory, issuer, database_url).db.close()
     click.echo(

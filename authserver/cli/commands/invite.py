@@ -1,13 +1,16 @@
+from functools import partial
+
 import click
 
 from authserver.admin.access_descriptions import describe_invitation
 from authserver.admin.accounts import find_account
-from authserver.admin.invitations import DEFAULT_DAYS, MAX_PENDING, cancel_invitation, invite
+from authserver.admin.invitations import DEFAULT_DAYS, cancel_invitation, invite
 from authserver.cli.operator import account_option, with_server
 from authserver.cli.output import json_option, print_record, print_table
 from authserver.server import Server
 from authserver.store import invitations
 from authserver.store.audit import OPERATOR
+from authserver.store.paging import every
 
 command = click.Group("invite", help="One-time links that make someone a member of an account.")
 
@@ -34,10 +37,10 @@ def add(server: Server, role: str, account: str | None, note: str, days: int, as
 def list_(server: Server, account: str | None, as_json: bool) -> None:
     """List the open invitations."""
     with server.db.read() as tx:
-        found = invitations.pending(tx, find_account(tx, account).id, limit=MAX_PENDING).items
-    print_table(
-        [describe_invitation(it) for it in found], ("id", "role", "note", "inviter", "expires_at"), as_json
-    )
+        pending = every(partial(invitations.pending, tx, find_account(tx, account).id))
+        print_table(
+            map(describe_invitation, pending), ("id", "role", "note", "inviter", "expires_at"), as_json
+        )
 
 
 @command.command()

@@ -27,8 +27,9 @@ def list_(server: Server, account: str | None, role: str | None, as_json: bool) 
         account_id = find_account(tx, account).id
         name = server.catalogues.current(tx).role_named(role).name if role else None
         found = every(lambda after: account_lists.members(tx, account_id, role=name, after=after, limit=1000))
-        records = [describe_member(member) for member in found]
-    print_table(records, ("username", "name", "role", "disabled", "joined_at"), as_json)
+        print_table(
+            map(describe_member, found), ("username", "name", "role", "disabled", "joined_at"), as_json
+        )
 
 
 @command.command()

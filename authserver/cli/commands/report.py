@@ -1,13 +1,9 @@
-"""authserver report"""
-
 from collections.abc import Collection
 from typing import Any
 
 import click
 
-from authserver.admin.accounts import find_account
-from authserver.admin.clients import find_client
-from authserver.admin.users import find_user
+from authserver.cli.filters import ids_of
 from authserver.cli.operator import with_server
 from authserver.cli.output import json_option, print_table
 from authserver.oauth.evidence.coverage import reporting_resources, unknown_scopes
@@ -31,14 +27,10 @@ def command(
 ) -> None:
     """Scopes granted, used and refused, for each client and task."""
     with server.db.read() as tx:
-        which = {
-            "client_id": client and find_client(tx, client).id,
-            "user_id": user and find_user(tx, user).id,
-            "account_id": account and find_account(tx, account).id,
-        }
+        which = ids_of(tx, account=account, user=user, client=client)
         catalogue = server.catalogues.current(tx)
         reporting = reporting_resources(tx, catalogue)
-        found = usage_queries.totals(tx, {name: value for name, value in which.items() if value})
+        found = usage_queries.totals(tx, which)
     records = [_record(it, unknown_scopes(catalogue.resources_at(it.audience), reporting)) for it in found]
     print_table(records if as_json else [_row(record, by_name) for record in records], _COLUMNS, as_json)
 

@@ -34,7 +34,7 @@ _WHOSE = (
 @json_option
 @with_server()
 def command(server: Server, token_stdin: bool, everything: bool, yes: bool, as_json: bool) -> None:
-    """End the access of a leaked token, or all access after a restore."""
+    """End a leaked token's access, or all access after a restore."""
     if token_stdin == everything:
         raise click.UsageError("Give either --token-stdin or --all. To end one by id: `connection revoke`.")
     if token_stdin:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import click
 
 from authserver.admin.access_descriptions import describe_service
@@ -50,11 +52,10 @@ def add(
 def list_(server: Server, account: str | None, as_json: bool) -> None:
     """List an account's service clients."""
     with server.db.read() as tx:
-        account_id = find_account(tx, account).id
-        records = [
-            describe_service(it) for it in every(lambda after: account_lists.services(tx, account_id, after))
-        ]
-    print_table(records, ("client_id", "name", "role", "disabled", "scopes"), as_json)
+        services = every(partial(account_lists.services, tx, find_account(tx, account).id))
+        print_table(
+            map(describe_service, services), ("client_id", "name", "role", "disabled", "scopes"), as_json
+        )
 
 
 @command.command()

@@ -1,0 +1,61 @@
+"""Removing a client or an account, of any size.
+
+A first, small transaction ends all access. Connections then end and go in batches, and the record itself goes
+last, so a removal that was interrupted can be repeated.
+"""
+
+from authserver.admin import sweeps
+from authserver.admin.clients import remove_client, set_disabled
+from authserver.store import account_lists, accounts, audit, belongings, clients, connections
+from authserver.store.accounts import Account
+from authserver.store.audit import Actor
+from authserver.store.clients import Client
+from authserver.store.database import Database, Tx
+from authserver.store.paging import every
+from authserver.store.selections import Selection
+
+_CLIENT = "The client was removed"
+_ACCOUNT = "The account was removed"
+
+
+def delete_client(database: Database, actor: Actor, client: Client) -> None:
+    with database.write() as tx:
+        if current := _still_there(tx, client):
+            set_disabled(tx, actor, current, True, _CLIENT)
+    sweeps.sweep(database, actor, _CLIENT, Selection(client_id=client.id))
+    belongings.delete_most(database, "client_id", client.id, sweeps.BATCH)
+    with database.write() as tx:
+        if current := _still_there(tx, client):
+            remove_client(tx, actor, current)
+
+
+def delete_account(database: Database, actor: Actor, account: Account) -> None:
+    """Its memberships, connections and own service clients go with it. Its users stay."""
+    with database.write() as tx:
+        accounts.lock(tx, account.id)
+        own = _own_services(tx, account)
+        for client in own:
+            set_disabled(tx, actor, client, True, _ACCOUNT)
+        # No token works without a membership. Those of its own services are how a repeat finds them.
+        accounts.remove_members(tx, account.id, keep=[it.service_user_id or "" for it in own])
+        audit.record(tx, "account_removed", actor, account_id=account.id, name=account.name)
+    sweeps.sweep(database, actor, _ACCOUNT, Selection(account.id))
+    for client in own:
+        delete_client(database, actor, client)
+    belongings.delete_most(database, "account_id", account.id, sweeps.BATCH)
+    with database.write() as tx:
+        connections.end(tx, actor, _ACCOUNT, account_id=account.id)
+        accounts.remove(tx, account.id)
+
+
+def _still_there(tx: Tx, client: Client) -> Client | None:
+    """Another removal may have finished first, and the id may have been given out again."""
+    current = clients.lock(tx, client.id)
+    return current if current and current.created_at == client.created_at else None
+
+
+def _own_services(tx: Tx, account: Account) -> list[Client]:
+    services = [it.client for it in every(lambda after: account_lists.services(tx, account.id, after))]
+    held = accounts.memberships_by_user(tx, [it.service_user_id or "" for it in services])
+    own = (it for it in services if len(held.get(it.service_user_id or "", ())) == 1)
+    return [current for it in own if (current := _still_there(tx, it))]
