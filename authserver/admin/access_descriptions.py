@@ -1,16 +1,9 @@
-"""Tasks, members, invitations, services and apps as `--json` shows them. No secret is among the fields."""
+"""Members, invitations, services and apps as `--json` shows them. No secret is among the fields."""
 
 from typing import Any
 
-from authserver.oauth.task_limits import task_fields
-from authserver.store.access_tokens import AccessToken
 from authserver.store.account_lists import App, Member, ServiceClient
 from authserver.store.invitations import Invitation
-
-
-def describe_task(token: AccessToken) -> dict[str, Any]:
-    fields = task_fields(token.task) if token.task else {}
-    return {**fields, "scope": sorted(token.permissions.usable), "expires_at": token.expires_at}
 
 
 def describe_member(member: Member) -> dict[str, Any]:

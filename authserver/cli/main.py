@@ -1,14 +1,27 @@
 """The entry point. Subcommands load on demand, so that `authserver token` imports no server code."""
 
+import gc
 import importlib
 import pkgutil
+import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import click
 
 from authserver.cli import commands
 from authserver.errors import RateLimited, Unavailable, UserError, did_you_mean
+
+
+def _load(name: str) -> ModuleType:
+    """What imports make stays for good. Searching it for garbage, now and at exit, only takes time."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class LazyGroup(click.Group):
@@ -21,7 +34,8 @@ class LazyGroup(click.Group):
             if ctx.resilient_parsing:
                 return None
             ctx.fail(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, names)}")
-        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        name = f"{commands.__name__}.{cmd_name}"
+        command: click.Command = (sys.modules.get(name) or _load(name)).command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -1,7 +1,8 @@
+from typing import Any
+
 import click
 
 from authserver.admin import connections as admin
-from authserver.admin.access_descriptions import describe_task
 from authserver.admin.accounts import find_account
 from authserver.admin.descriptions import describe_connection
 from authserver.admin.scope_lists import read_scope_list
@@ -12,6 +13,7 @@ from authserver.cli.output import cell, json_option, print_record, print_table
 from authserver.errors import NotFound
 from authserver.server import Server
 from authserver.store import connection_lists, connections
+from authserver.store.access_tokens import AccessToken
 from authserver.store.audit import OPERATOR
 from authserver.store.paging import every
 from authserver.store.selections import Selection
@@ -50,11 +52,19 @@ def show(server: Server, connection_id: str, as_json: bool) -> None:
         record = {**describe_connection(found), "allowed_now": sorted(effective.allowed)}
         live = found.connection.is_live(tx.now)
         running = connection_lists.tasks(tx, found.connection.id, limit=1000) if live else []
-    tasks = [describe_task(token) for token in running]
+    tasks = [_describe_task(token) for token in running]
     print_record(record | ({"live": live, "tasks": tasks} if as_json else {"live": cell(live)}), as_json)
     if tasks and not as_json:
         click.echo()
         print_table(tasks, ("task", "task_id", "expires_at", "scope"))
+
+
+def _describe_task(token: AccessToken) -> dict[str, Any]:
+    # Imported here, because it loads Authlib.
+    from authserver.oauth.task_limits import task_fields
+
+    fields = task_fields(token.task) if token.task else {}
+    return {**fields, "scope": sorted(token.permissions.usable), "expires_at": token.expires_at}
 
 
 @command.command()
