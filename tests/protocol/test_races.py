@@ -6,14 +6,17 @@ from contextlib import suppress
 from functools import partial
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import text, update
 
 from authserver.admin.users import end_all_access
 from authserver.oauth import user_codes
 from authserver.oauth.prompting import SignInRequired
+from authserver.permissions.levels import Permissions
+from authserver.store import connections
 from authserver.store.audit import OPERATOR
 from authserver.store.tables.grants import refresh_tokens
 from tests.approvals.steps import trim
+from tests.support.loopback import wait_until
 from tests.support.site import scopes
 
 
@@ -78,6 +81,17 @@ def test_no_token_issued_during_a_trim_regains_the_scope(site):
     *replies, _ = at_once(*[lambda: site.refresh(first)] * 19, lambda: site.approve(code, untick="kv:write"))
     site.login("kv:write", extend=first, tick="kv:write")
     assert {frozenset(scopes(site.introspect(reply.json()))) for reply in replies} == {frozenset({"kv:read"})}
+
+
+def test_a_refresh_that_had_to_wait_for_a_trim_succeeds_without_the_scope(make_site):
+    site = make_site("postgresql").seed()
+    first, less = site.login("kv:write"), Permissions.of(frozenset(), declined=frozenset({"kv:write"}))
+    blocked = text("SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))")
+    with ThreadPoolExecutor(1) as pool, site.server.db.write() as tx:
+        connections.trim(tx, OPERATOR, first["grant_id"], less)
+        refresh = pool.submit(site.refresh, first)
+        wait_until(lambda: tx.first(blocked), "the refresh to wait")
+    assert refresh.result().json().get("scope") == "kv:read", refresh.result().text
 
 
 def test_parallel_extensions_of_one_login_all_count(site):
