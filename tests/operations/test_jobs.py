@@ -23,7 +23,7 @@ def test_a_worker_sends_webhooks_and_cleans_up_by_itself(make_site):
         try:
             with receiver.accept()[0] as delivery:
                 assert delivery.recv(10) == b"POST /hook"
-            site.clock.advance(3 * 86400)
-            wait_until(lambda: "approvals" not in sizes(site), "the clean-up")
+            # The clock goes on moving: a pass that was under way puts the next one off until later.
+            wait_until(lambda: site.clock.advance(86400) or "approvals" not in sizes(site), "the clean-up")
         finally:
             jobs.stop()

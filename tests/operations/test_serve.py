@@ -34,7 +34,8 @@ def served(make_module_site):
 
 
 def lines(site):
-    return [json.loads(line) for line in site.log.read_text().splitlines()]
+    """The whole ones: a worker may be writing."""
+    return [json.loads(line) for line in site.log.read_bytes().split(b"\n")[:-1]]
 
 
 def metrics():
@@ -64,21 +65,18 @@ def test_metrics_add_up_across_workers_and_are_not_on_the_public_port(served):
     for _ in range(30):
         served.http.get("/healthz", headers={"Connection": "close"})
     wait_until(lambda: metrics().get(("authserver_requests_total", "/healthz", "200")) == 30, "the counts")
-    assert metrics()["authserver_request_seconds_count", "/healthz"] == 30
+    wait_until(lambda: metrics().get(("authserver_request_seconds_count", "/healthz")) == 30, "the times")
     assert served.http.get("/metrics").status_code == 404
 
 
 def test_a_body_that_breaks_off_grants_nothing(served):
     secret = served.add_client("ci", role="developer", optional="*")
-    with connect(served) as sender:
+    with connect(served, "127.0.0.3") as sender:
         body = f"grant_type=client_credentials&client_id=ci&client_secret={secret}".encode()
         sender.sendall(HEAD.replace(b"99", b"200") % b"/oauth2/token" + body)
         assert sender.recv(1) == b""
-    last = wait_until(
-        lambda: [it for it in lines(served) if it.get("route") == "/oauth2/token" and it["ms"] > 1000],
-        "the log",
-    )
-    assert last[0]["status"] == 400
+    (line,) = wait_until(lambda: [it for it in lines(served) if it.get("ip") == "127.0.0.3"], "the log")
+    assert (line["route"], line["status"]) == ("/oauth2/token", 400)
 
 
 def test_stalled_bodies_do_not_keep_the_threads(served):
