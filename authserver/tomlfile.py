@@ -14,6 +14,7 @@ MAX_BYTES = 8 * 1024 * 1024
 # What word processors and pasting leave behind. The parser gives only their position.
 _LOOKALIKES = {
     **dict.fromkeys("“”‘’„", 'That is a curly quote. Use a straight one: ".'),
+    "`": "That is a backtick. Leave out the fence of a Markdown code block.",
     "\u00a0": "That is a no-break space. Use a plain one.",
     "\ufeff": "That is a byte-order mark, which may only start a file.",
 }

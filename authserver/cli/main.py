@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import pkgutil
 import sys
 from pathlib import Path
@@ -64,3 +65,6 @@ class LazyGroup(click.Group):
 @click.option("--config", type=click.Path(path_type=Path), help="The server's authserver.toml.")
 def main(config: Path | None) -> None:
     """Give CLIs and AI agents less than they ask for."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name may have letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")

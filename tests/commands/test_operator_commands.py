@@ -66,8 +66,9 @@ def test_a_failed_init_can_be_run_again(tmp_path):
         ("https://api.example.com", "api.example.com", ["resources.api.uri", "absolute"]),
         ('title = "View KV storage"', 'implies = ["d1:write"]\ntitle = "x"', ["cannot imply a write"]),
         ("[roles.admin]", "[roles.admin", ["not valid TOML", "line"]),
+        ("[roles.admin]", "```toml\n[roles.admin]", ["not valid TOML", "Markdown"]),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_wrong_catalogue_gets_one_message_with_file_key_and_cause(site, old, new, words):
     (site.directory / "catalogue.toml").write_text(CATALOGUE.replace(old, new, 1))
@@ -163,3 +164,9 @@ def test_the_help_names_what_every_command_says_of_itself_and_loads_none():
     formatter = click.HelpFormatter(width=80)
     click.Group.format_commands(main, click.Context(main), formatter)
     assert formatter.getvalue() in shown.stdout
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(site):
+    site.add_user("日本ë")
+    result = CliRunner("cp1252").invoke(main, ["--config", str(site.config), "user", "list"])
+    assert "\\u65e5\\u672cë" in result.stdout
