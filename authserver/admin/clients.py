@@ -1,13 +1,12 @@
 """Clients that the operator, or an account's admin, registers."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from authserver.admin.scope_lists import check_scope_list
-from authserver.admin.sweeps import end_first_batch, sweep
+from authserver.admin.sweeps import around_switch, end_barred
 from authserver.admin.users import SERVICE_SUBJECT_PREFIX
 from authserver.errors import Conflict, NotFound, UserError
 from authserver.oauth.redirect_uris import check_redirect_uri
@@ -112,33 +111,23 @@ def rotate_secret(tx: Tx, actor: Actor, client: Client, overlap: int = 0) -> str
 
 
 def set_disabled(tx: Tx, actor: Actor, client: Client, disabled: bool, reason: str = _DISABLED) -> None:
-    """No token of a disabled client works. This ends one batch of its connections: see `switching`."""
+    """No token of a disabled client works. Its connections end, so enabling it brings none back."""
     if disabled == (client.disabled_at is not None):
         return
     clients.save(tx, replace(client, disabled_at=tx.now if disabled else None))
-    if disabled:
-        end_first_batch(tx, actor, reason, Selection(client_id=client.id))
-    else:
-        # Any that are left must not come back.
-        connections.end(tx, actor, reason, client_id=client.id)
+    end_barred(tx, actor, reason, Selection(client_id=client.id), lifting=not disabled)
     _record(tx, "client_disabled" if disabled else "client_enabled", actor, client)
 
 
-@contextmanager
-def switching(database: Database, actor: Actor, client_id: str) -> Iterator[Tx]:
-    """A transaction for `set_disabled`. The connections of a disabled client end around it, in batches."""
+def disabling(database: Database, actor: Actor, client_id: str) -> AbstractContextManager[None]:
+    """Goes around the transaction of `set_disabled`."""
+    client_id = client_id.strip()
 
-    def end_if_disabled() -> None:
-        with database.read() as tx:
-            client = clients.get(tx, client_id.strip())
-        if client and client.disabled_at is not None:
-            sweep(database, actor, _DISABLED, Selection(client_id=client.id))
+    def is_disabled(tx: Tx) -> bool:
+        client = clients.get(tx, client_id)
+        return client is not None and client.disabled_at is not None
 
-    # Before it too, in case the disabling was interrupted.
-    end_if_disabled()
-    with database.write() as tx:
-        yield tx
-    end_if_disabled()
+    return around_switch(database, actor, _DISABLED, Selection(client_id=client_id), is_disabled)
 
 
 def remove_client(tx: Tx, actor: Actor, client: Client) -> None:

@@ -1,14 +1,15 @@
 """What an account lets each app have."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from authserver.admin.scope_lists import check_scope_list
-from authserver.admin.sweeps import sweep
+from authserver.admin.sweeps import around_switch, end_barred, sweep
 from authserver.errors import NotFound, UserError
 from authserver.permissions.catalogue import Catalogue
 from authserver.permissions.effective import AppPolicy
 from authserver.permissions.levels import Scopes
-from authserver.store import accounts, audit, clients, policies, selections
+from authserver.store import accounts, audit, clients, policies
 from authserver.store.accounts import Account
 from authserver.store.audit import Actor
 from authserver.store.clients import Client
@@ -31,14 +32,23 @@ def prepare_to_block(database: Database, actor: Actor, account: Account, client:
     sweep(database, actor, _BLOCKED, Selection(account.id, client.id), leave_last=True)
 
 
+def blocking(
+    database: Database, actor: Actor, account: Account, client: Client
+) -> AbstractContextManager[None]:
+    """Goes around the transaction of `set_blocked`."""
+    which = Selection(account.id, client.id)
+    return around_switch(
+        database, actor, _BLOCKED, which, lambda tx: policies.get(tx, account.id, client.id).blocked
+    )
+
+
 def set_blocked(tx: Tx, actor: Actor, account: Account, client: Client, blocked: bool) -> None:
     """Its connections end, so lifting the block brings no old token back."""
     policy = _locked_policy(tx, account, client)
     if policy.blocked == blocked:
         return
     policies.save(tx, account.id, client.id, replace(policy, blocked=blocked))
-    if blocked:
-        selections.end(tx, actor, _BLOCKED, Selection(account.id, client.id))
+    end_barred(tx, actor, _BLOCKED, Selection(account.id, client.id), lifting=not blocked)
     kind = "app_blocked" if blocked else "app_unblocked"
     audit.record(tx, kind, actor, account_id=account.id, client_id=client.id)
 
@@ -69,6 +79,18 @@ def prepare_for_registered_only(database: Database, actor: Actor, account: Accou
     sweep(database, actor, _NOT_REGISTERED, Selection(account.id, only_self_registered=True), leave_last=True)
 
 
+def restricting(database: Database, actor: Actor, account: Account) -> AbstractContextManager[None]:
+    """Goes around the transaction of `set_registered_only`."""
+
+    def is_on(tx: Tx) -> bool:
+        current = accounts.get(tx, account.id)
+        return current is not None and current.registered_apps_only
+
+    return around_switch(
+        database, actor, _NOT_REGISTERED, Selection(account.id, only_self_registered=True), is_on
+    )
+
+
 def set_registered_only(tx: Tx, actor: Actor, account: Account, on: bool) -> None:
     """Turning it on ends the account's connections to apps that registered themselves."""
     accounts.lock(tx, account.id)
@@ -76,8 +98,7 @@ def set_registered_only(tx: Tx, actor: Actor, account: Account, on: bool) -> Non
     if current is None or current.registered_apps_only == on:
         return
     accounts.change(tx, account.id, registered_apps_only=on)
-    if on:
-        selections.end(tx, actor, _NOT_REGISTERED, Selection(account.id, only_self_registered=True))
+    end_barred(tx, actor, _NOT_REGISTERED, Selection(account.id, only_self_registered=True), lifting=not on)
     audit.record(tx, "app_rule_changed", actor, account_id=account.id, registered_apps_only=on)
 
 

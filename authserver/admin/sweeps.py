@@ -1,5 +1,8 @@
 """Ending very many connections beside a running server."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from authserver.store import selections
 from authserver.store.audit import Actor
 from authserver.store.database import Database, Tx
@@ -28,6 +31,30 @@ def sweep(
             return ended
 
 
-def end_first_batch(tx: Tx, actor: Actor, reason: str, which: Selection) -> None:
-    """For a change that by itself keeps their tokens from working. A `sweep` follows once it is committed."""
-    selections.end_listed(tx, actor, reason, selections.ids(tx, which, None, BATCH).items)
+def end_barred(tx: Tx, actor: Actor, reason: str, which: Selection, *, lifting: bool) -> None:
+    """In the transaction of a switch that by itself keeps these connections from working.
+
+    Barring ends one batch, and leaves the rest to `around_switch`. Lifting the bar must leave none.
+    """
+    if lifting:
+        selections.end(tx, actor, reason, which)
+    else:
+        selections.end_listed(tx, actor, reason, selections.ids(tx, which, None, BATCH).items)
+
+
+@contextmanager
+def around_switch(
+    database: Database, actor: Actor, reason: str, which: Selection, is_barred: Callable[[Tx], bool]
+) -> Iterator[None]:
+    """Goes around the transaction that bars these connections or lifts the bar, and ends the barred ones."""
+
+    def end_if_barred() -> None:
+        with database.read() as tx:
+            barred = is_barred(tx)
+        if barred:
+            sweep(database, actor, reason, which)
+
+    # Before it too, in case an earlier sweep was interrupted.
+    end_if_barred()
+    yield
+    end_if_barred()

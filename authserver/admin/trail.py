@@ -20,6 +20,10 @@ def user_id_for(tx: Tx, typed: str | None) -> str | None:
     return user.id if user else typed
 
 
+def read_kind(typed: str | None) -> str | None:
+    return (typed or "").strip().lower().replace("-", "_") or None
+
+
 def read_filter(
     tx: Tx,
     *,
@@ -36,7 +40,7 @@ def read_filter(
         user_id=user_id_for(tx, user),
         client_id=(client or "").strip() or None,
         connection_id=(connection or "").strip() or None,
-        kind=(kind or "").strip().lower().replace("-", "_") or None,
+        kind=read_kind(kind),
         since=_span(tx.now, since)[0] if since and since.strip() else None,
         before=_span(tx.now, until)[1] if until and until.strip() else None,
     )

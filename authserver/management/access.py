@@ -11,6 +11,7 @@ from authserver.admin.descriptions import ConnectionRecord, EventRecord, describ
 from authserver.admin.leaks import revoke_leaked
 from authserver.admin.provisioning import account_with_id
 from authserver.admin.sweeps import sweep
+from authserver.admin.trail import read_kind
 from authserver.errors import NotFound, UserError
 from authserver.management.operation import Context, Input, Listing, Operation, Paging, Text, listing
 from authserver.management.people import user_with_id
@@ -96,7 +97,7 @@ def list_events(context: Context, given: EventQuery) -> Listing[EventRecord]:
     """Read the audit trail, newest first."""
     which = EventFilter(
         connection_id=given.connection,
-        kind=given.kind,
+        kind=read_kind(given.kind),
         since=given.since,
         before=given.before,
         **given.ids(context),

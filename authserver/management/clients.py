@@ -84,7 +84,8 @@ def add_client(context: Context, given: NewClient) -> ClientWithSecret:
 
 def change_client(context: Context, client: str, given: ClientChanges) -> ClientRecord:
     """Replace the fields given. Disabling a client ends its connections."""
-    with admin.switching(context.server.db, context.actor, client) as tx:
+    database = context.server.db
+    with admin.disabling(database, context.actor, client), database.write() as tx:
         found = _changeable(tx, client)
         if changes := given.model_dump(exclude={"disabled"}, exclude_none=True):
             found = admin.change_client(

@@ -137,3 +137,21 @@ def test_an_uncollected_login_does_not_come_back_when_unverified_apps_do(sqlite_
     for state in ("on", "off"):
         sqlite_site.run("app", "registered-only", state, *HERE)
     assert sqlite_site.poll(started, "editor").status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("bar", "lift"), [("block editor", "unblock editor"), ("registered-only on", "registered-only off")]
+)
+def test_a_policy_holds_from_its_first_batch_and_lifting_it_brings_nothing_back(
+    sqlite_site, batches, monkeypatch, bar, lift
+):
+    site = sqlite_site
+    add_self_registered(site, "editor")
+    ending = [site.login("kv:read", client="editor") for _ in range(10)]
+    with monkeypatch.context() as patch:
+        after_each_batch(patch, Mock(side_effect=KeyboardInterrupt))
+        site.run("app", *bar.split(), *HERE)
+    assert len(run_json(site, "connection", "list", *HERE)) == 4
+    assert not any(allowed(site, it) or site.refresh(it, "editor").is_success for it in ending)
+    site.run("app", *lift.split(), *HERE)
+    assert not any(allowed(site, it) for it in ending) and max(batches) == 3

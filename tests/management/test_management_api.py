@@ -156,3 +156,7 @@ def test_no_other_credential_opens_any_operation(site):
             401,
             403,
         }
+
+
+def test_a_kind_of_event_is_found_however_it_is_typed(api):
+    assert [it["username"] for it in api("GET", "/audit", kind="User-Added")["items"]] == ["alice"]

@@ -32,9 +32,7 @@ def list_(server: Server, account: str | None, as_json: bool) -> None:
 def _set_blocked(server: Server, client_id: str, account: str | None, blocked: bool) -> None:
     with server.db.read() as tx:
         target, client = find_account(tx, account), policies.find_app(tx, client_id)
-    if blocked:
-        policies.prepare_to_block(server.db, OPERATOR, target, client)
-    with server.db.write() as tx:
+    with policies.blocking(server.db, OPERATOR, target, client), server.db.write() as tx:
         policies.set_blocked(tx, OPERATOR, target, client, blocked)
     click.echo(f"{'Blocked' if blocked else 'Unblocked'} {cell(client.id)} in {target.name}.")
 
@@ -103,8 +101,6 @@ def registered_only(server: Server, state: str, account: str | None) -> None:
     """Admit only the operator's apps. Turning it on ends the connections of the others."""
     with server.db.read() as tx:
         target = find_account(tx, account)
-    if state == "on":
-        policies.prepare_for_registered_only(server.db, OPERATOR, target)
-    with server.db.write() as tx:
+    with policies.restricting(server.db, OPERATOR, target), server.db.write() as tx:
         policies.set_registered_only(tx, OPERATOR, target, state == "on")
     click.echo(f"{target.name} admits {'only registered' if state == 'on' else 'self-registered'} apps.")

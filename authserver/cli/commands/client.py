@@ -120,7 +120,7 @@ def rotate_secret(server: Server, client_id: str, overlap: int, as_json: bool) -
 
 
 def _set_disabled(server: Server, client_id: str, disabled: bool) -> None:
-    with admin.switching(server.db, OPERATOR, client_id) as tx:
+    with admin.disabling(server.db, OPERATOR, client_id), server.db.write() as tx:
         admin.set_disabled(tx, OPERATOR, admin.find_client(tx, client_id), disabled)
     click.echo(f"{'Disabled' if disabled else 'Enabled'} {cell(client_id)}.")
 
