@@ -38,6 +38,20 @@ def test_one_tick_widens_the_connection_and_not_its_earlier_token(login, live_si
     assert scopes(live_site.introspect(first)) == READS
 
 
+def test_the_counts_after_a_request_for_more_say_that_they_are_not_the_whole_connection(
+    login, live_site, page
+):
+    first = live_site.login(ASKED, preset="read")
+    attempt = login("device", "kv:write", grant_id=first["grant_id"])
+    permission(page, "kv:write").check()
+    attempt.authorize(existing_grant=first["refresh_token"])
+    expect(page.locator("main")).to_contain_text("Of what it asked for this time: 2 allowed")
+
+    login("device", "kv:read").authorize()
+    expect(page.locator("main")).to_contain_text("1 allowed")
+    expect(page.locator("main")).not_to_contain_text("this time")
+
+
 def test_an_untick_takes_a_scope_from_the_connection_only_on_authorize(login, live_site, page):
     first = live_site.login(ASKED)
     for press, left in (("cancel", READS | WRITES), ("authorize", (READS - {"zone:read"}) | WRITES)):
