@@ -158,6 +158,8 @@ def _meant(kind: str, typed: str, known: Iterable[str]) -> str:
     typed = typed.strip()
     alike = [typed] if typed in names else [name for name in names if name.casefold() == typed.casefold()]
     if len(alike) != 1:
-        hint = did_you_mean(typed, names) or f" It has: {', '.join(names)}."
+        hint = did_you_mean(typed, names) or (
+            f" It has: {', '.join(names)}. An edit to the file holds after `authserver catalogue apply`."
+        )
         raise UserError(f'The catalogue has no {kind} "{typed}".{hint}')
     return alike[0]

@@ -1,6 +1,8 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from authserver.errors import UserError
 from authserver.permissions.catalogue import Catalogue
 from authserver.permissions.catalogue_file import CatalogueFile, matching
 from authserver.permissions.consent import Preset, make_offer
@@ -116,3 +118,8 @@ def test_a_category_is_one_however_it_is_typed():
     file["scopes"]["c:run"]["category"] = " GENERAL"
     catalogue = Catalogue(CatalogueFile.model_validate(file), "https://auth.example.com")
     assert {catalogue.scopes[name].category for name in SCOPES} == {"General"}
+
+
+def test_a_name_that_is_not_in_the_catalogue_recalls_that_the_file_must_be_applied():
+    with pytest.raises(UserError, match=r'no resource "mcp"\. It has: api.*`authserver catalogue apply`'):
+        catalogue_with().resource_named("mcp")
