@@ -1,6 +1,6 @@
 """A key-value API on Flask.
 
-export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=http://127.0.0.1:8080
+export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=https://api.example.com
 export GUARD_CLIENT_ID=api GUARD_CLIENT_SECRET=...
 PORT=8080 python examples/flask_api.py
 """

@@ -1,12 +1,15 @@
 // A key-value API on Node with no dependency: it uses only what docs/endpoints.md describes.
 // It neither asks for approvals nor reports usage, so a scope that needs asking is simply refused.
 //
-//   export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=http://127.0.0.1:8080
+//   export GUARD_ISSUER=https://auth.example.com GUARD_RESOURCE=https://api.example.com
 //   export GUARD_CLIENT_ID=api GUARD_CLIENT_SECRET=...
 //   PORT=8080 node examples/node_api.mjs
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 
+for (const name of ["GUARD_ISSUER", "GUARD_RESOURCE", "GUARD_CLIENT_ID", "GUARD_CLIENT_SECRET"]) {
+  if (!process.env[name]) throw new Error(`Set ${name}.`);
+}
 const { GUARD_ISSUER: issuer, GUARD_RESOURCE: resource, GUARD_CLIENT_ID, GUARD_CLIENT_SECRET } = process.env;
 const credentials = btoa([GUARD_CLIENT_ID, GUARD_CLIENT_SECRET].map(encodeURIComponent).join(":"));
 const metadataPath = `/.well-known/oauth-protected-resource${new URL(resource).pathname.replace(/\/$/, "")}`;

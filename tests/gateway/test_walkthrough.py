@@ -69,6 +69,7 @@ def test_the_page_takes_a_third_party_server_to_one_tool_allowed_one_approved_an
 ):
     url, output = walkthrough
     assert "401 Unauthorized" in output
+    assert '"serving"' in (tmp_path / "server.log").read_text()
     links = queue.Queue()
 
     def consent(until):

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tomllib
 from contextlib import contextmanager
 
 import httpx2
@@ -49,6 +50,19 @@ def test_an_example_api_enforces_a_partial_grant(name, make_site):
         assert http.get(path, headers=bearer(reader)).status_code == 401
         auth.stop()
         assert http.get(path, headers=bearer(writer)).status_code == 503
+
+
+@pytest.mark.parametrize("name", ["flask_api.py", "fastapi_api.py", "node_api.mjs"])
+def test_an_example_api_suggests_the_resource_of_the_sample_catalogue(name):
+    uri = tomllib.loads((ROOT / "config/catalogue.toml").read_text())["resources"]["api"]["uri"]
+    assert f"GUARD_RESOURCE={uri}\n" in (ROOT / "examples" / name).read_text()
+
+
+def test_the_node_example_names_a_variable_that_is_not_set():
+    command = [node_path(".bin", "node"), ROOT / "examples/node_api.mjs"]
+    ended = subprocess.run(command, env={"GUARD_ISSUER": "http://127.0.0.1"}, capture_output=True, text=True)
+    assert ended.returncode == 1
+    assert "Error: Set GUARD_RESOURCE." in ended.stderr
 
 
 def test_the_example_mcp_server_enforces_a_partial_grant(auth, options):
