@@ -26,7 +26,8 @@ class Keys:
     @classmethod
     def parse(cls, text: str) -> "Keys":
         """Raises ValueError if it is not a list of keys."""
-        words = text.split()
+        # Fernet takes only the URL-safe alphabet, and `openssl rand -base64` writes the other.
+        words = text.replace("+", "-").replace("/", "_").split()
         in_use, *older = (word for word in words if not word.startswith(_NEXT))
         staged = next((word.removeprefix(_NEXT) for word in words if word.startswith(_NEXT)), None)
         keys = cls(in_use, tuple(older), staged)

@@ -1,6 +1,7 @@
 """What the operator's commands share: finding the config, and opening the server's database."""
 
 import functools
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -16,6 +17,8 @@ from authserver.server import Server
 from authserver.settings import load_settings
 from authserver.store.database import DatabaseFault
 from authserver.store.schema import require_current_schema
+
+_SILENCE = logging.NullHandler()
 
 config_option = click.option("--config", type=click.Path(path_type=Path), help="Default: $AUTHSERVER_CONFIG.")
 
@@ -38,6 +41,8 @@ def config_path(given: Path | None) -> Path:
 @contextmanager
 def naming_database_faults() -> Iterator[None]:
     """The operator, unlike a client, is told the cause."""
+    # Without a handler, Python would print the log's line about it too.
+    logging.getLogger("authserver.store").addHandler(_SILENCE)
     try:
         yield
     except DatabaseFault as fault:

@@ -130,6 +130,7 @@ def test_a_clients_secret_is_shown_once(site):
     site.secrets[added["client_id"]] = added["client_secret"]
     assert site.token("client_credentials", "ci").status_code == 200
     assert "as_cs_" not in site.run("client", "list", "--json").stdout
+    fails(site.run("client", "add", "ci", "--manages"), "already exists", "client rotate-secret ci")
 
 
 def test_a_client_that_could_not_work_is_refused(site):
@@ -170,3 +171,10 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(site):
     site.add_user("日本ë")
     result = CliRunner("cp1252").invoke(main, ["--config", str(site.config), "user", "list"])
     assert "\\u65e5\\u672cë" in result.stdout
+
+
+def test_a_database_that_is_down_is_named_once(site):
+    site.config.write_text(site.config.read_text().replace("authserver.db", "catalogue.toml"))
+    command = [sys.executable, "-m", "authserver", "--config", site.config, "user", "list"]
+    (line,) = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    assert "not a database" in line

@@ -44,6 +44,11 @@ def test_any_key_can_come_from_the_environment(load):
     assert key not in repr(settings)
 
 
+def test_a_key_from_openssl_is_the_same_key_in_either_alphabet(load):
+    standard, url_safe = (Server.open(load(KEY=it + "A" * 41 + "=")).keyring for it in ("+/", "-_"))
+    assert standard.decrypt(url_safe.encrypt("text")) == "text"
+
+
 def test_the_client_librarys_variables_do_not_change_the_server(load):
     theirs = {
         "ISSUER": "https://other.example.com",

@@ -10,6 +10,7 @@ from authserver.admin.removals import delete_client
 from authserver.admin.scope_lists import read_scope_list
 from authserver.cli.operator import account_option, confirm_removal, with_server, yes_option
 from authserver.cli.output import cell, json_option, print_record, print_table
+from authserver.errors import Conflict
 from authserver.permissions.catalogue import Catalogue
 from authserver.permissions.levels import Scopes
 from authserver.server import Server
@@ -66,6 +67,11 @@ def add(server: Server, client_id: str, as_json: bool, **given: Any) -> None:
             if given["service"]
             else None,
         )
+        if (taken := clients.get(tx, client_id.strip())) and taken.credentials.secret_digest:
+            raise Conflict(
+                f"The client {taken.id!r} already exists. "
+                f"For a new secret, run `authserver client rotate-secret {cell(taken.id)}`."
+            )
         client, secret = admin.add_client(tx, catalogue, OPERATOR, new)
     print_record({**describe_client(client), **({"client_secret": secret} if secret else {})}, as_json)
 
