@@ -6,6 +6,7 @@ import os
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from granian import Granian
 from granian.constants import Interfaces, SSLProtocols
@@ -23,6 +24,7 @@ from authserver.serving.preflight import check_certificate, free_address
 from authserver.serving.worker import load_worker
 from authserver.store import accounts, catalogues, schema
 from authserver.store.audit import OPERATOR
+from authserver.urls import LOOPBACK_HOSTS
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +54,15 @@ def set_up(server: Server, file: CatalogueFile) -> None:
         log.warning("stored a new catalogue", extra={"fields": {"changes": changes}})
     for warning in warnings:
         log.warning("%s", warning)
+
+
+def _warn_if_elsewhere(issuer: str, scheme: str, port: int) -> None:
+    """Every link is built from the issuer. Only a warning, because a proxy may be on loopback too."""
+    parts = urlsplit(issuer)
+    named = parts.scheme, parts.port or (443 if parts.scheme == "https" else 80)
+    if parts.hostname in LOOPBACK_HOSTS and named != (scheme, port):
+        advice = "Unless a proxy joins them, change issuer in authserver.toml."
+        log.warning("The issuer is %s, but this serves %s on port %d. %s", issuer, scheme, port, advice)
 
 
 def serve(
@@ -92,6 +103,7 @@ def serve(
         )
         started = {"issuer": server.settings.issuer, "host": address, "port": port, "workers": workers}
         log.info("serving", extra={"fields": started})
+        _warn_if_elsewhere(server.settings.issuer, "https" if tls_cert else "http", port)
         os.environ.update(_ALLOCATOR | dict(os.environ))
         loader = partial(load_worker, server.settings, port, metrics_folder)
         granian.serve(target_loader=loader, wrap_loader=False)

@@ -161,3 +161,8 @@ def test_a_worker_that_cannot_start_says_why_and_stops_the_server(make_site):
     wait_until(lambda: "cannot read the server's key" in site.log.read_text(), "the cause")
     assert site.process.wait(60) == 1
     assert all("stack" not in it for it in lines(site))
+
+
+def test_a_loopback_issuer_on_another_port_is_warned_of(served, make_site):
+    elsewhere = make_site(mode="granian", issuer=f"http://127.0.0.1:{free_port()}")
+    assert ["change issuer" in it.log.read_text() for it in (served, elsewhere)] == [False, True]
