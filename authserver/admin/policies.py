@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from authserver.admin.scope_lists import check_scope_list
-from authserver.admin.sweeps import around_switch, end_barred, sweep
+from authserver.admin.sweeps import around_switch, end_barred
 from authserver.errors import NotFound, UserError
 from authserver.permissions.catalogue import Catalogue
 from authserver.permissions.effective import AppPolicy
@@ -26,10 +26,6 @@ def find_app(tx: Tx, client_id: str) -> Client:
     if client is None or client.service_user_id or not client.grant_types:
         raise NotFound("There is no such app.")
     return client
-
-
-def prepare_to_block(database: Database, actor: Actor, account: Account, client: Client) -> None:
-    sweep(database, actor, _BLOCKED, Selection(account.id, client.id), leave_last=True)
 
 
 def blocking(
@@ -73,10 +69,6 @@ def set_cap(
         audit.record(
             tx, kind, actor, account_id=account.id, client_id=client.id, read_only=read_only, cap=cap
         )
-
-
-def prepare_for_registered_only(database: Database, actor: Actor, account: Account) -> None:
-    sweep(database, actor, _NOT_REGISTERED, Selection(account.id, only_self_registered=True), leave_last=True)
 
 
 def restricting(database: Database, actor: Actor, account: Account) -> AbstractContextManager[None]:

@@ -12,19 +12,13 @@ from authserver.store.selections import Selection
 BATCH = 1000
 
 
-def sweep(
-    database: Database, actor: Actor, reason: str, which: Selection, *, leave_last: bool = False
-) -> int:
-    """Ends them a batch to a transaction, and returns how many ended.
-
-    `leave_last` goes before a change that ends these connections itself. The change then has at most a batch
-    to end, with those made meanwhile, and a small set is left to it whole.
-    """
+def sweep(database: Database, actor: Actor, reason: str, which: Selection) -> int:
+    """Ends them a batch to a transaction, newest first, and returns how many ended."""
     ended, after = 0, None
     while True:
         with database.read() as tx:
             batch = selections.ids(tx, which, after, BATCH)
-        if batch.items and (batch.next or not leave_last):
+        if batch.items:
             with paced_write(database) as tx:
                 ended += selections.end_listed(tx, actor, reason, batch.items)
         if not (after := batch.next):

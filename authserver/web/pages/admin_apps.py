@@ -5,9 +5,9 @@ from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
 from authserver.admin.policies import (
+    blocking,
     find_app,
-    prepare_for_registered_only,
-    prepare_to_block,
+    restricting,
     set_blocked,
     set_cap,
     set_registered_only,
@@ -32,11 +32,9 @@ def index(account: str) -> str:
 @blueprint.post("/registered-only")
 def registered_only(account: str) -> Response:
     on = request.form.get("on") == "1"
-    if on:
-        with administering(account) as desk:
-            target = desk.account
-        prepare_for_registered_only(current_server().db, actor(), target)
-    with administering(account, write=True) as desk:
+    with administering(account) as desk:
+        target = desk.account
+    with restricting(current_server().db, actor(), target), administering(account, write=True) as desk:
         set_registered_only(desk.tx, actor(), desk.account, on)
     return done("Only registered apps are allowed." if on else "Unverified apps are allowed.", ".index", desk)
 
@@ -71,9 +69,10 @@ def block(account: str) -> Response:
     blocked = request.form.get("blocked") == "1"
     with administering(account) as desk:
         client = find_app(desk.tx, request.args.get("client", ""))
-    if blocked:
-        prepare_to_block(current_server().db, actor(), desk.account, client)
-    with administering(account, write=True) as desk:
+    with (
+        blocking(current_server().db, actor(), desk.account, client),
+        administering(account, write=True) as desk,
+    ):
         set_blocked(desk.tx, actor(), desk.account, client, blocked)
     return done(
         f"{client.name} is {'blocked' if blocked else 'no longer blocked'}.", ".show", desk, client=client.id

@@ -5,7 +5,8 @@ from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
 from authserver.admin import services
-from authserver.admin.clients import remove_client, rotate_secret
+from authserver.admin.clients import rotate_secret
+from authserver.admin.removals import delete_client
 from authserver.admin.scope_lists import read_scope_list
 from authserver.errors import NotFound, UserError
 from authserver.store import account_lists
@@ -75,7 +76,7 @@ def rotate(account: str, client_id: str) -> str:
 
 @blueprint.post("/<client_id>/remove")
 def remove(account: str, client_id: str) -> Response:
-    with administering(account, write=True) as desk:
+    with administering(account) as desk:
         client = services.own_service(desk.tx, desk.account, client_id)
-        remove_client(desk.tx, actor(), client)
+    delete_client(current_server().db, actor(), client)
     return done(f"{client.name} was removed.", ".index", desk)
