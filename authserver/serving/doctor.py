@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import httpx2
 
+from authserver.admin.accounts import find_account
 from authserver.admin.catalogue import left_behind, pending_changes, read_catalogue
 from authserver.errors import Unavailable, UserError, did_you_mean
 from authserver.server import Server
@@ -39,7 +40,12 @@ def examine(config: Path, environ: Mapping[str, str]) -> Iterator[Finding]:
     yield from (Finding("config", "warning", text) for text in _misspelt(environ))
     yield from _run("key", _key, server)
     try:
-        for name, check in (("database", _database), ("schema", _schema), ("stored data", _stored)):
+        for name, check in (
+            ("database", _database),
+            ("schema", _schema),
+            ("stored data", _stored),
+            ("sign-in rules", _sign_in_rules),
+        ):
             findings = list(_run(name, check, server))
             yield from findings
             if any(it.verdict == "failed" for it in findings):
@@ -122,6 +128,18 @@ def _stored(server: Server) -> Notes:
     else:
         yield "ok", "the catalogue file is the stored version"
     yield from (("warning", warning) for warning in warnings)
+
+
+def _sign_in_rules(server: Server) -> Notes:
+    """Otherwise the first to learn of it is someone who cannot sign in."""
+    with server.db.read() as tx:
+        for name, provider in server.settings.login.upstream.items():
+            for at, rule in enumerate(provider.rules):
+                try:
+                    find_account(tx, rule.account)
+                    server.catalogues.current(tx).role_named(rule.role)
+                except UserError as error:
+                    yield "failed", f"login.upstream.{name}.rules[{at}]: {error}"
 
 
 def _issuer(server: Server) -> Notes:

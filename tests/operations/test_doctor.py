@@ -38,3 +38,22 @@ def test_each_fault_is_found_by_its_check(make_site, monkeypatch):
     (site.directory / "authserver.key").chmod(0o644)
     site.config.write_text(site.config.read_text().replace("127.0.0.1", "localhost"))
     assert doctor(site) == (1, {"key": "failed", "issuer": "failed"})
+
+
+def test_a_sign_in_rule_that_names_no_account_or_role_fails(make_site):
+    settings = """
+        [login.upstream.corp]
+        title = "Corp"
+        issuer = "http://127.0.0.1:1"
+        client_id = "authserver"
+        rules = [
+            {group = "a", role = "Viewer"},
+            {group = "b", role = "viewer", account = "acme"},
+            {group = "c", role = "veiwer"},
+        ]
+    """
+    result = make_site(settings=settings).run("doctor", "--json")
+    account, role = (it["detail"] for it in json.loads(result.stdout) if it["verdict"] == "failed")
+    assert result.exit_code == 1
+    assert "corp.rules[1]: There is no account 'acme'" in account
+    assert "corp.rules[2]" in role and 'Did you mean "viewer"' in role
