@@ -4,7 +4,9 @@
 local threads = {}
 function setup(thread) threads[#threads + 1] = thread end
 
-local tokens, expected, taken, path, prefix, rotate = {}, {}, 0
+-- The tokens stay one string of equal lines: Lua's collector would stop for 100 ms to walk a million strings.
+local lines, width, count = "", 1, 1
+local successors, expected, taken, path, prefix, rotate = {}, {}, 0
 wrong, example = 0, ""
 
 function init(args)
@@ -12,16 +14,19 @@ function init(args)
   wrk.method = "POST"
   wrk.headers["Content-Type"] = "application/x-www-form-urlencoded"
   if args[2] ~= "-" then wrk.headers["Authorization"] = args[2] end
-  if args[4] == "-" then tokens[1] = "" else
-    for line in io.lines(args[4]) do tokens[#tokens + 1] = line end
+  if args[4] ~= "-" then
+    lines = io.open(args[4]):read("*a")
+    width = lines:find("\n")
+    count = (#lines + 1) / width
   end
   for at = 6, #args do expected[#expected + 1] = args[at] end
   math.randomseed(os.time())
 end
 
 function request()
-  taken = rotate and taken + 1 or math.random(#tokens)
-  return wrk.format(nil, path, nil, prefix .. tokens[taken])
+  taken = rotate and taken + 1 or math.random(count)
+  local token = taken > count and successors[taken - count] or lines:sub((taken - 1) * width + 1, taken * width - 1)
+  return wrk.format(nil, path, nil, prefix .. token)
 end
 
 function response(status, headers, body)
@@ -29,7 +34,7 @@ function response(status, headers, body)
   for _, text in ipairs(expected) do right = right and body:find(text, 1, true) end
   if not right then wrong, example = wrong + 1, status .. " " .. body:sub(1, 300) end
   -- Each refresh token is used once, and its successor joins the end of the queue.
-  if rotate then tokens[#tokens + 1] = body:match('"refresh_token":"([^"]+)"') end
+  if rotate then successors[#successors + 1] = body:match('"refresh_token":"([^"]+)"') end
 end
 
 function done(summary, latency)
