@@ -19,7 +19,7 @@ from authserver.settings.operations import Operations
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LOOKS = 0.25
-# When this many threads have each waited this long, the worker is about to have none left.
+# When this many threads have each waited this long, the worker may soon have none left.
 CROWD = 12
 CROWDED_SECONDS = 2
 

@@ -29,12 +29,19 @@ from authserver.urls import LOOPBACK_HOSTS
 log = logging.getLogger(__name__)
 
 # Requests that wait for the disk, the database or a password hash must leave threads for introspection.
+# On PostgreSQL each can hold a connection. On SQLite every writer waits for the one before it.
 THREADS = 16
+THREADS_ON_SQLITE = 32
 MAX_HEAD_BYTES = 128 * 1024
 HEAD_SECONDS = 30
 SECONDS_TO_STOP = 10
-# Left to itself, glibc keeps Argon2's 19 MB after a sign-in, and a heap for each thread (see mallopt(3)).
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(4 * 1024 * 1024), "MALLOC_ARENA_MAX": "2"}
+# Left to itself, glibc keeps Argon2's memory after a sign-in, and a heap for each thread (see mallopt(3)).
+# Granian's jemalloc also keeps heaps, and a cache for each thread.
+_ALLOCATOR = {
+    "MALLOC_MMAP_THRESHOLD_": str(4 * 1024 * 1024),
+    "MALLOC_ARENA_MAX": "1",
+    "_RJEM_MALLOC_CONF": "narenas:1,tcache_max:2048",
+}
 
 
 def set_up(server: Server, file: CatalogueFile) -> None:
@@ -89,7 +96,7 @@ def serve(
             port=port,
             interface=Interfaces.WSGI,
             workers=workers,
-            blocking_threads=THREADS,
+            blocking_threads=THREADS_ON_SQLITE if server.db.is_sqlite else THREADS,
             websockets=False,
             http1_settings=HTTP1Settings(HEAD_SECONDS * 1000, max_buffer_size=MAX_HEAD_BYTES),
             http2_settings=HTTP2Settings(max_headers_size=MAX_HEAD_BYTES),

@@ -147,7 +147,7 @@ class Database:
         try:
             tx = Tx(self.engine.connect())
             if self.is_sqlite:
-                kilobytes = 4096 if pool is self._for_lookups else 256
+                kilobytes = 4096 if pool is self._for_lookups else 128
                 tx.cursor.execute(f"PRAGMA cache_size = -{kilobytes}")
         except (DBAPIError, self._dbapi.Error) as error:
             raise self._fault(error) from error

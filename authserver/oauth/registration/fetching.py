@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from authlib.oauth2 import OAuth2Error
 from werkzeug.datastructures import ResponseCacheControl
 from werkzeug.http import parse_cache_control_header
-from yarl import URL
 
 from authserver.oauth.errors import printable
 from authserver.oauth.registration.addresses import is_public
@@ -84,6 +83,7 @@ def fetch(url: str) -> Fetched:
 
 async def _get(url: str) -> Fetched:
     import aiohttp
+    from yarl import URL
 
     resolver = NETWORK.resolver or aiohttp.ThreadedResolver
     # aiohttp, because its deadline covers the whole exchange. A limit on each read lets a server drip.
