@@ -1,7 +1,8 @@
 """When each connection was last used, to the minute. Introspection only notes it; a job writes it."""
 
 import json
-from itertools import islice
+from array import array
+from itertools import chain, islice
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Function, Text, bindparam, cast, func, select, true
@@ -12,6 +13,7 @@ from authserver.store.statement import Statement, Upsert
 from authserver.store.tables.grants import last_uses
 
 _BATCH = 2000
+_RANGE_BITS = 6
 _RESOLUTION_SECONDS = 60
 
 
@@ -36,19 +38,24 @@ _RECORD = {
 }
 
 
+def _empty_ranges() -> list["array[int]"]:
+    return [array("q") for _ in range(2**_RANGE_BITS)]
+
+
 class LastUse:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._noted: set[int] = set()
+        # One set would take megabytes on a busy worker, and sorting it would stop every request.
+        self._noted = _empty_ranges()
 
     def note(self, connection_slot: int) -> None:
-        self._noted.add(connection_slot)
+        self._noted[connection_slot >> (64 - _RANGE_BITS)].append(connection_slot)
 
     def flush(self) -> None:
-        noted, self._noted = self._noted, set()
+        noted, self._noted = self._noted, _empty_ranges()
         now = self._database.clock()
-        # Sorted, so that two nodes take their row locks in the same order.
-        waiting = iter(sorted(noted))
+        # In order, so that a batch writes few pages, and two nodes take their row locks alike.
+        waiting = chain.from_iterable(sorted(set(slots)) for slots in noted)
         while batch := list(islice(waiting, _BATCH)):
             with self._database.write(durable=False) as tx:
                 tx.queue(_RECORD[tx.dialect.name], {"slots": json.dumps(batch), "now": now})
