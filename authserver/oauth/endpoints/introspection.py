@@ -3,6 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
+import orjson
+
 from authserver.oauth import client_auth
 from authserver.oauth.claims import claims_of
 from authserver.oauth.http import Call, Reply, Route
@@ -38,7 +40,7 @@ def introspect(call: Call) -> Reply:
     server.last_use.note(token.connection_slot)
     if token.task and (limit := token.task.limits.unmet(params.get("object"), params.get("client_ip"))):
         _withhold(claims, limit)
-    return Reply.json(claims)
+    return Reply(orjson.dumps(claims))
 
 
 @lru_cache(maxsize=64)
