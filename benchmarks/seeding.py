@@ -95,7 +95,7 @@ def add_logins(
     ] * refreshable
     inserts = {name: Statement(insert(all_tables().tables[name])) for name in tables}
     logins, access_tokens, refresh_tokens = _logins(site, count, names, trimmed, age), [], []
-    while batch := list(islice(logins, 100_000)):
+    while batch := list(islice(logins, max(1000, count // 10))):
         access_tokens += [login[0] for login in batch]
         refresh_tokens += [login[1] for login in batch]
         with site.server.db.write(durable=False) as tx:
