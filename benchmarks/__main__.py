@@ -17,7 +17,7 @@ PARTS = {it.__name__: it for it in (throughput.sqlite, throughput.postgresql, th
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 @click.option("--tokens", type=click.IntRange(1000), default=100_000, show_default=True)
-@click.option("--rounds", type=click.IntRange(1, 8), default=5, show_default=True)
+@click.option("--rounds", type=click.IntRange(1, 8), default=7, show_default=True)
 @click.option("--seconds", type=click.IntRange(1, 60), default=3, show_default=True, help="For each round.")
 @click.option(
     "--chart", "chart_path", type=click.Path(path_type=Path), help="Draw the rates in this SVG file."

@@ -1,5 +1,7 @@
 """One caller's wait at each endpoint, page and command, on a small installation and a large one.
 
+For endpoints and pages it also counts the SQL statements, BEGIN and COMMIT among them.
+
 python -m benchmarks.interfaces
 """
 
@@ -12,6 +14,7 @@ from functools import partial
 from time import perf_counter
 
 import httpx2
+from sqlalchemy import event
 
 from benchmarks.servers import ours
 from tests.approvals import steps
@@ -92,11 +95,27 @@ def measure(scopes: int, logins: int) -> dict[str, float]:
     return times
 
 
+def count_statements(scopes: int, logins: int) -> dict[str, int]:
+    """With the application in this process, where SQLite can tell of each one."""
+    with ours(logins, scopes=scopes, refreshable=False) as server:
+        site, traced, counts = server.site, [], {}
+        site.set_role("alice", "admin")
+        site.server.db.close()
+        event.listen(site.server.db.engine, "connect", lambda it, _: it.set_trace_callback(traced.append))
+        for name, step in _requests(site, server.scope):
+            step()
+            traced.clear()
+            step()
+            counts[name] = sum(not sql.startswith("PRAGMA") for sql in traced)
+    return counts
+
+
 def main() -> None:
-    columns = [measure(*size) for size in SIZES.values()]
-    print(f"{'median, ms':<36}" + "".join(f"{name:>28}" for name in SIZES))
-    for name in columns[0]:
-        print(f"{name:<36}" + "".join(f"{column[name]:28.1f}" for column in columns))
+    columns = [(measure(*size), count_statements(*size)) for size in SIZES.values()]
+    print(f"{'median in ms, and statements':<36}" + "".join(f"{name:>28}" for name in SIZES))
+    for name in columns[0][0]:
+        cells = (f"{times[name]:22.1f}{counts.get(name, ''):>6}" for times, counts in columns)
+        print(f"{name:<36}" + "".join(cells))
 
 
 if __name__ == "__main__":

@@ -61,6 +61,12 @@ class Contender:
         path.write_text("\n".join(tokens[(self.rounds - 1) * share : self.rounds * share]))
         return path
 
+    def bring_into_memory(self) -> None:
+        """As on a server in use. Some virtual machines drop files that are idle while others are seeded."""
+        with open(self.directory / "authserver.db", "rb") as file:
+            while file.read(2**24):
+                pass
+
     def peak_megabytes(self) -> float:
         """Of the largest process: our worker, or Node."""
         pid = self.process.pid
