@@ -39,7 +39,7 @@ class Contender:
             "token_type_hint=access_token&token=",
             expected,
             credentials,
-            lambda: self.directory / "access",
+            self._access_tokens,
         )
 
     def refresh(self) -> Work:
@@ -61,11 +61,13 @@ class Contender:
         path.write_text("\n".join(tokens[(self.rounds - 1) * share : self.rounds * share]))
         return path
 
-    def bring_into_memory(self) -> None:
-        """As on a server in use. Some virtual machines drop files that are idle while others are seeded."""
-        with open(self.directory / "authserver.db", "rb") as file:
-            while file.read(2**24):
-                pass
+    def _access_tokens(self) -> Path:
+        """Before each round a SQLite file is read, since some virtual machines drop what sits idle."""
+        for path in self.directory.glob("*.db"):
+            with open(path, "rb") as file:
+                while file.read(2**20):
+                    pass
+        return self.directory / "access"
 
     def peak_megabytes(self) -> float:
         """Of the largest process: our worker, or Node."""

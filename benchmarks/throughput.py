@@ -119,8 +119,6 @@ def sizes(plan: Plan) -> Figures:
         ours(few, trimmed=True, refreshable=False) as varied,
     ):
         print("Introspection on SQLite, by size")
-        for server in (small, large, wide, varied):
-            server.bring_into_memory()
         works = {
             f"{few:,} tokens, 30 scopes": small.introspection(),
             f"{many:,} tokens": large.introspection(),
