@@ -16,7 +16,7 @@ from authserver.identity.waiting_room import WaitingRoom
 T = TypeVar("T")
 
 # One of OWASP's equally strong Argon2id settings, chosen to keep a worker small.
-_hasher = PasswordHasher(time_cost=3, memory_cost=12 * 1024, parallelism=1)
+_hasher = PasswordHasher(time_cost=4, memory_cost=9 * 1024, parallelism=1)
 # Enough for a team that signs in together.
 SEATS = 10
 _room = WaitingRoom(SEATS)

@@ -68,7 +68,7 @@ def test_replies_and_work_are_the_same_whether_or_not_the_user_exists(tight, mon
 
     known = attempts("alice", "203.0.113.1")
     assert [attempt[0] for attempt in known] == [400, 400, 429]
-    assert ["argon2id", "v=19", "m=12288,t=3,p=1"] in known[0][3] and len(known[0][3]) > 5
+    assert ["argon2id", "v=19", "m=9216,t=4,p=1"] in known[0][3] and len(known[0][3]) > 5
     assert attempts("ghost", "203.0.113.2") == known
     assert attempts("carol", "203.0.113.3") == known
 
