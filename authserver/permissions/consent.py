@@ -66,7 +66,8 @@ class Offer:
             case Preset.READ_ONLY:
                 return self._settle(reads)
             case Preset.ASK_BEFORE_CHANGES:
-                return self._settle(reads | self.askable | self.always_asks, self.askable - reads)
+                # Not `role_asks`: those would be stored as allowed, and roles change.
+                return self._settle(reads | self.askable | self.stays_asking, self.askable - reads)
             case Preset.FULL_ACCESS:
                 return self._settle(self.optional)
 

@@ -22,10 +22,10 @@ subsets = st.frozensets(st.sampled_from(sorted(SCOPES)))
 permissions = st.builds(Permissions.of, subsets, subsets, subsets)
 
 
-def catalogue_with(**role):
+def catalogue_with(approvals=True, **role):
     file = {
         "resources": {
-            "api": {"uri": "https://api.example.com", "title": "API", "scopes": ["*"], "approvals": True}
+            "api": {"uri": "https://api.example.com", "title": "API", "scopes": ["*"], "approvals": approvals}
         },
         "scopes": {name: {"title": name, **entry} for name, entry in SCOPES.items()},
         "roles": {"it": {key: sorted(value) for key, value in role.items()}},
@@ -35,7 +35,9 @@ def catalogue_with(**role):
 
 @st.composite
 def offers(draw):
-    catalogue = catalogue_with(allow=["*"], ask=draw(subsets), deny=draw(st.just(()) | subsets))
+    catalogue = catalogue_with(
+        draw(st.booleans()), allow=["*"], ask=draw(subsets), deny=draw(st.just(()) | subsets)
+    )
     client = ClientScopes(draw(st.just(frozenset()) | subsets), frozenset({"*"}))
     requested = draw(subsets)
     offer = make_offer(
