@@ -20,8 +20,9 @@ _ACCOUNT = "The account was removed"
 
 def delete_client(database: Database, actor: Actor, client: Client) -> None:
     with database.write() as tx:
-        if current := _still_there(tx, client):
-            set_disabled(tx, actor, current, True, _CLIENT)
+        if not (current := _still_there(tx, client)):
+            return
+        set_disabled(tx, actor, current, True, _CLIENT)
     sweeps.sweep(database, actor, _CLIENT, Selection(client_id=client.id))
     belongings.delete_most(database, "client_id", client.id, sweeps.BATCH)
     with database.write() as tx:
@@ -38,13 +39,13 @@ def delete_account(database: Database, actor: Actor, account: Account) -> None:
             set_disabled(tx, actor, client, True, _ACCOUNT)
         # No token works without a membership. Those of its own services are how a repeat finds them.
         accounts.remove_members(tx, account.id, keep=[it.service_user_id or "" for it in own])
-        audit.record(tx, "account_removed", actor, account_id=account.id, name=account.name)
     sweeps.sweep(database, actor, _ACCOUNT, Selection(account.id))
     for client in own:
         delete_client(database, actor, client)
     belongings.delete_most(database, "account_id", account.id, sweeps.BATCH)
     with database.write() as tx:
         connections.end(tx, actor, _ACCOUNT, account_id=account.id)
+        audit.record(tx, "account_removed", actor, account_id=account.id, name=account.name)
         accounts.remove(tx, account.id)
 
 

@@ -52,7 +52,7 @@ def is_operators(tx: Tx, client: Client) -> bool:
 
 
 def own_service(tx: Tx, account: Account, client_id: str) -> Client:
-    """The client, locked, for `rotate_secret`, `set_service_scopes` or `remove_client`."""
+    """The client, locked, if this account may change or remove it."""
     client = clients.lock(tx, find_service(tx, account, client_id).client.id)
     if client is None or is_operators(tx, client):
         raise Conflict(
