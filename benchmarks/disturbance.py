@@ -68,7 +68,12 @@ def disturbance(plan: Plan) -> Figures:
         deleted = before - _stored_tokens(site)
         print(f"  the clean-up deleted {deleted:,} of {plan.tokens:,} expired tokens meanwhile")
         for name, noise in noises.items():
-            print(f"  {name} in {seconds} s: {noise.communicate()[0].partition('RESULT ')[2].strip()}")
+            counts = noise.communicate()[0].partition("RESULT ")[2].strip()
+            print(f"  {name} in {seconds} s: {counts}")
+            if counts.startswith("0 ") or not counts.endswith(", 0 not"):
+                raise SystemExit(f"The {name} did not go as expected.")
+        if not deleted:
+            raise SystemExit("The clean-up did not run.")
         ratio = disturbed.p99_ms / quiet.p99_ms
         verdict("p99, disturbed to quiet", ratio, "5 or less", ratio <= 5)
         verdict("our worker's peak MB", server.peak_megabytes(), "under 120", server.peak_megabytes() < 120)
