@@ -66,8 +66,9 @@ class Offer:
             case Preset.READ_ONLY:
                 return self._settle(reads)
             case Preset.ASK_BEFORE_CHANGES:
-                # Not `role_asks`: those would be stored as allowed, and roles change.
-                return self._settle(reads | self.askable | self.stays_asking, self.askable - reads)
+                # Not what only the role makes ask: that would be stored as allowed, and roles change.
+                asking = self.always_asks & self.previous.ask
+                return self._settle(reads | self.askable | asking, self.askable - reads)
             case Preset.FULL_ACCESS:
                 return self._settle(self.optional)
 
