@@ -113,6 +113,7 @@ def _try(rig, wire, target, count, rng, tally, report):
         # The bound on strangers' assertions is no setting, so it cannot be raised for this run.
         if status == 429:
             time.sleep(int(re.search(rb"retry-after: (\d+)", text.lower())[1]) + 1)
+            wire.close()  # The server has dropped the idle connection by now.
             status, text = wire.send(target.make(scene))
     reached = status < 400 and b"location: /login" not in text.lower()
     if not (_ALWAYS_REFUSED.search(target.name) or (target.name.endswith("logout") and status == 303)):
