@@ -39,13 +39,13 @@ def effective_scope(
     token: Permissions, connection: Permissions, role: Role, client: Scopes, resources: Iterable[Resource]
 ) -> Permissions:
     """The lowest level of each scope. `resources` are those that ask, and are in the token's audience."""
-    return token & connection & _bounds(role.permissions, client, *(it.scopes for it in resources))
+    return token & connection & _bounds(role.permissions, client, tuple(resources))
 
 
 @lru_cache(maxsize=256)
-def _bounds(role: Permissions, client: Scopes, *resources: Scopes) -> Permissions:
+def _bounds(role: Permissions, client: Scopes, resources: tuple[Resource, ...]) -> Permissions:
     """The part that many tokens have in common."""
-    return role.only(client & frozenset().union(*resources))
+    return role.only(client & scopes_of(resources))
 
 
 @lru_cache(maxsize=256)
