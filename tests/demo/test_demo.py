@@ -161,6 +161,7 @@ def test_ask_before_changes_shows_an_approval_and_a_cancelled_second_request_mov
 
 def test_an_expired_link_is_replaced(start):
     hurried = (
+        "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)  # even if the tests run under nohup\n"
         "from authserver.demo import stage; stage.SETTINGS += 'device_code = 1'\n"
         "from authserver.cli.main import main; main()"
     )
