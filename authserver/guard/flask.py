@@ -1,6 +1,7 @@
 """The guard for Flask: `protect(app)`, then `@needs(...)` or `@public` on every view."""
 
 from collections.abc import Collection
+from io import BytesIO
 from typing import Any, Unpack
 
 from flask import Flask, Response, current_app, jsonify, request
@@ -57,7 +58,7 @@ def protect(
             except Refusal as refusal:  # not left to error handlers: a blueprint's may catch everything
                 return _refused(refusal)
             if request.mimetype in _FORMS and 0 < (request.content_length or 0) <= MAX_BODY_BYTES:
-                request.get_data()  # parsing a form would use up the body that `require` may have to show
+                _held_body()  # parsing a form would use up the body that `require` may have to show
         return None
 
     def report(status: int) -> None:
@@ -124,8 +125,15 @@ def _body() -> bytes | None:
         request.max_content_length = min(request.max_content_length or MAX_BODY_BYTES + 1, MAX_BODY_BYTES + 1)
     elif declared > MAX_BODY_BYTES:
         return None
-    body = request.get_data()
+    body = _held_body()
     return body if len(body) <= MAX_BODY_BYTES and declared in (None, len(body)) else None
+
+
+def _held_body() -> bytes:
+    """Reading uses up the request's stream, and a view that reads that would see an empty body."""
+    if "_cached_data" not in request.__dict__:
+        request.stream = request.environ["wsgi.input"] = BytesIO(request.get_data())
+    return request.get_data()
 
 
 def _refused(refusal: Refusal) -> Response:

@@ -2,7 +2,7 @@
 
 import pytest
 from fastapi import APIRouter, FastAPI, WebSocket
-from flask import Blueprint, Flask
+from flask import Blueprint, Flask, request
 from flask.views import MethodView
 from starlette.endpoints import HTTPEndpoint
 from starlette.middleware.cors import CORSMiddleware
@@ -12,7 +12,7 @@ from starlette.websockets import WebSocketDisconnect
 
 from authserver.guard import asgi, flask, needs, public
 from tests.guard.apis import bearer
-from tests.guard.faulty_server import active
+from tests.guard.faulty_server import active, reply
 from tests.support.loopback import wait_until
 
 READER = bearer("token")
@@ -56,6 +56,19 @@ def test_flask_checks_before_hooks_that_were_added_earlier(faulty):
     app.get("/")(needs("kv:read")(lambda: "ran"))
     flask.protect(app, **faulty.options)
     assert app.test_client().get("/").status_code == 401
+
+
+@pytest.mark.parametrize("source", ["stream", "input_stream"])
+@pytest.mark.parametrize(
+    ("scope", "content_type"),
+    [("kv:read", "application/x-www-form-urlencoded"), ("kv:write", "application/octet-stream")],
+    ids=["with curl's default type", "after an approval"],
+)
+def test_a_flask_view_that_streams_its_body_gets_all_of_it(flask_app, faulty, scope, content_type, source):
+    faulty.behaviour["approvals"] = reply(200, {"decision": "allow", "approval_id": "apr_1"})
+    flask_app.put("/")(needs(scope)(lambda: getattr(request, source).read()))
+    response = flask_app.test_client().put("/", data=b"a file", content_type=content_type, headers=READER)
+    assert response.text == "a file"
 
 
 def test_each_method_of_a_class_has_its_own_rule(flask_app, app):
