@@ -17,6 +17,7 @@ from authserver.guard.visit import Visit
 __all__ = ["current_caller", "needs", "protect", "public", "require"]
 
 _KEY = "authserver.guard"
+_URL_PARTS = "authserver.guard.url_parts"
 _FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
 
 
@@ -36,6 +37,9 @@ def protect(
     guard = app.extensions[_KEY] = Guard(Settings(**options))
     open_routes = frozenset(public_paths)
 
+    def note_url_parts(_endpoint: str | None, values: dict[str, Any] | None) -> None:
+        request.environ[_URL_PARTS] = dict(values or {})
+
     def admit() -> Response | None:
         if request.path == guard.settings.metadata_path and request.method in ("GET", "HEAD"):
             views = list(app.view_functions.values())
@@ -53,8 +57,9 @@ def protect(
         if rule is None and route.rule not in open_routes:
             return _refused(guard.undeclared(visit.authorization, visit.action, visit.client_ip))
         if rule is not None and not rule.public:
+            parts = request.environ[_URL_PARTS] | (request.view_args or {})
             try:
-                _check(visit, rule.route_need(visit.action, request.view_args or {}))
+                _check(visit, rule.route_need(visit.action, parts))
             except Refusal as refusal:  # not left to error handlers: a blueprint's may catch everything
                 return _refused(refusal)
             if request.mimetype in _FORMS and 0 < (request.content_length or 0) <= MAX_BODY_BYTES:
@@ -70,6 +75,8 @@ def protect(
         report(response.status_code)
         return response
 
+    # The app's own preprocessors run before any hook, and commonly pop a part such as the account.
+    app.url_value_preprocessors.setdefault(None, []).insert(0, note_url_parts)
     # First, so that no other hook acts or answers for a caller who will be refused.
     app.before_request_funcs.setdefault(None, []).insert(0, admit)
     app.teardown_request(lambda _error: report(500))

@@ -71,6 +71,18 @@ def test_a_flask_view_that_streams_its_body_gets_all_of_it(flask_app, faulty, sc
     assert response.text == "a file"
 
 
+def test_a_url_part_that_a_blueprint_takes_for_itself_still_names_the_account(flask_app):
+    blueprint = Blueprint("tenant", __name__, url_prefix="/<account>")
+    blueprint.url_value_preprocessor(lambda _endpoint, values: values.pop("account"))
+    blueprint.get("/kv", endpoint="kv")(needs("kv:read", account="account")(lambda: "ran"))
+    flask_app.register_blueprint(blueprint)
+    client = flask_app.test_client()
+    assert [client.get(path, headers=READER).status_code for path in ("/default/kv", "/acme/kv")] == [
+        200,
+        404,
+    ]
+
+
 def test_each_method_of_a_class_has_its_own_rule(flask_app, app):
     class Methods:
         @needs("kv:read")
