@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from starlette.routing import Match
+from starlette.applications import Starlette
+from starlette.routing import Match, Router
 
 from authserver.guard.asgi_http import Scope
 from authserver.guard.rules import Rule, rule_of
@@ -18,25 +19,32 @@ class Found:
     rule: Rule | None
 
 
-def find_route(routes: Iterable[Any], scope: Scope, prefix: str = "") -> Found | None:
+def find_route(
+    routes: Iterable[Any], scope: Scope, prefix: str = "", outer: Rule | None = None
+) -> Found | None:
+    """`outer` is what the mounts on the way here declare."""
     remaining = _flattened(routes)
     for route in remaining:
         match, child = route.matches(scope)
         if match is not Match.FULL:
             continue
         path = getattr(route, "path", "") or ""
-        rule = _rule(child.get("endpoint"), scope)
-        if rule is None and getattr(route, "routes", None):
-            return find_route(route.routes, {**scope, **child}, prefix + path)
+        rule = _within(outer, _rule(child.get("endpoint"), scope))
+        # Middleware may change the path, so the routes behind it can add to a rule but never stand for one.
+        if inner := getattr(route, "routes", None) or (rule and _routes_behind(child.get("endpoint"))):
+            found = find_route(inner, {**scope, **child}, prefix + path, rule)
+            if found or rule is None:
+                return found
         # A custom router may choose between twins by a header. Then nobody knows whose rule applies.
         for twin in remaining:
             if getattr(twin, "path", None) == path:
                 twin_match, twin_child = twin.matches(scope)
-                if twin_match is Match.FULL and _rule(twin_child.get("endpoint"), scope) != rule:
+                twin_rule = _within(outer, _rule(twin_child.get("endpoint"), scope))
+                if twin_match is Match.FULL and twin_rule != rule:
                     rule = None
         return Found(prefix + path or "/", child.get("path_params", {}), rule)
     if scope.get("method") == "HEAD":  # FastAPI falls back on the GET route
-        return find_route(routes, {**scope, "method": "GET"}, prefix)
+        return find_route(routes, {**scope, "method": "GET"}, prefix, outer)
     return None
 
 
@@ -60,8 +68,29 @@ def router_answers(routes: Iterable[Any], scope: Scope, redirect_slashes: bool) 
 
 def endpoints(routes: Iterable[Any]) -> Iterator[object]:
     for route in _flattened(routes):
-        yield getattr(route, "endpoint", None) or getattr(route, "app", None)
-        yield from endpoints(getattr(route, "routes", None) or ())
+        yield (endpoint := getattr(route, "endpoint", None) or getattr(route, "app", None))
+        yield from endpoints(getattr(route, "routes", None) or _routes_behind(endpoint))
+
+
+def _routes_behind(app: object) -> Iterable[Any]:
+    """Middleware keeps what it wraps in `app`."""
+    while app is not None and not isinstance(app, Starlette | Router):
+        app = getattr(app, "app", None)
+    return app.routes if app else ()
+
+
+def _within(outer: Rule | None, inner: Rule | None) -> Rule | None:
+    """A route needs what it declares and what its mount does, so that neither opens the other."""
+    if outer is None or outer.public:
+        return inner or outer
+    if inner is None or inner.public:
+        return outer
+    return Rule(
+        tuple(dict.fromkeys((*outer.scopes, *inner.scopes))),
+        inner.object or outer.object,
+        inner.account or outer.account,
+        inner.always_ask or outer.always_ask,
+    )
 
 
 def _rule(endpoint: object, scope: Scope) -> Rule | None:

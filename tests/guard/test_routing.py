@@ -152,6 +152,36 @@ def test_mounted_apps_are_guarded_too(app):
     assert {path: client.get(path, headers=READER).status_code for path in expected} == expected
 
 
+@pytest.mark.parametrize("wrap", [lambda inner: inner, CORSMiddleware], ids=["bare", "in middleware"])
+@pytest.mark.parametrize(
+    ("declare", "expected"),
+    [
+        (public, [200, 200, 200, 403, 200, 404]),
+        (needs("kv:read", account="account"), [200, 200, 200, 403, 404, 404]),
+        (needs("d1:read"), [403, 403, 403, 403, 403, 403]),
+    ],
+    ids=["public", "held", "not held"],
+)
+def test_a_mounts_declaration_and_its_routes_both_hold(app, wrap, declare, expected):
+    inner = FastAPI()
+    inner.get("/plain")(lambda: "ran")
+    inner.get("/open")(public(lambda: "ran"))
+    inner.get("/read")(needs("kv:read")(lambda: "ran"))
+    inner.get("/write")(needs("kv:write")(lambda: "ran"))
+    app.mount("/{account}", declare(wrap(inner)))
+    client = TestClient(app)
+    paths = (
+        "/default/plain",
+        "/default/open",
+        "/default/read",
+        "/default/write",
+        "/acme/read",
+        "/default/no",
+    )
+    assert [client.get(path, headers=READER).status_code for path in paths] == expected
+    assert "kv:write" in client.get("/.well-known/oauth-protected-resource").json()["scopes_supported"]
+
+
 def test_twin_routes_with_different_rules_are_refused(app):
     app.get("/a")(public(lambda: "ran"))
     app.get("/a")(needs("kv:write")(lambda: "ran"))
