@@ -57,7 +57,7 @@ class GuardedRouter:
         settings, routes = self._guard.settings, self._router.routes
         if scope["type"] == "lifespan":
             await self._lifespan(scope, receive, send)
-        elif scope["path"] == settings.metadata_path and scope.get("method") in ("GET", "HEAD"):
+        elif scope.get("method") in ("GET", "HEAD") and _is_at(scope, settings.metadata_path):
             metadata = settings.metadata({*scopes_of(endpoints(routes)), *self._scopes()})
             await send_json(send, 200, METADATA_HEADERS, metadata)
         elif found := find_route(routes, scope):
@@ -116,3 +116,8 @@ class GuardedRouter:
         finally:
             current_visit.reset(entered)
             visit.report(self._guard, status or 500)
+
+
+def _is_at(scope: Scope, path: str) -> bool:
+    """Some servers put the root path before the path that they received, and some do not."""
+    return scope["path"] in (path, scope.get("root_path", "") + path)

@@ -119,6 +119,12 @@ def test_asgi_leaves_the_routers_own_answers_alone(app):
     assert client.put("/a").status_code == 405
 
 
+@pytest.mark.parametrize("prefix", ["", "/api"], ids=["as FastAPI sets it", "as Uvicorn sets it"])
+def test_the_metadata_is_served_under_a_root_path(app, prefix):
+    client = TestClient(app, root_path="/api")
+    assert client.get(f"{prefix}/.well-known/oauth-protected-resource").status_code == 200
+
+
 def test_head_needs_what_get_needs(app):
     router = APIRouter()
     router.get("/a")(needs("kv:write")(lambda: "ran"))
