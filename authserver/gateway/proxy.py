@@ -23,6 +23,11 @@ from authserver.guard.streams import while_allowed
 CONNECT_SECONDS = 10
 # Node and uvicorn close idle connections after 5 s. Closing first avoids sending into one as it closes.
 _KEEPALIVE_SECONDS = 4
+_UNDONE_CODINGS = frozenset({"gzip", "deflate", "br", "zstd"})
+_ABOUT_COMPRESSED_BYTES = (
+    *("content-encoding", "content-length", "accept-ranges"),
+    *("content-md5", "content-digest", "repr-digest", "digest"),
+)
 
 
 @dataclass(frozen=True)
@@ -146,8 +151,12 @@ class Proxy:
         chunks = self._mask.stream(response.content.iter_any())
         reply = Reply(response.status, fields, response.content_type, chunks)
         # An upstream may compress though asked not to. aiohttp undoes these, so that the mask can read it.
-        if response.headers.get("content-encoding", "").lower() in ("gzip", "deflate", "br", "zstd"):
-            reply.headers = reply.without("content-encoding", "content-length")
+        codings = [coding.lower() for coding in response.headers.getall("content-encoding", ())]
+        if not _UNDONE_CODINGS.isdisjoint(codings):
+            # RFC 9110 §14.1.2: a range counts compressed bytes, so it is no part of what the caller is sent.
+            if response.status == 206 or len(codings) > 1:
+                raise bad_gateway("The upstream's reply is a range of compressed data, or is encoded twice.")
+            reply.headers = reply.without(*_ABOUT_COMPRESSED_BYTES)
         return reply
 
     async def _send(

@@ -386,3 +386,22 @@ def test_a_declined_scope_gets_a_link_that_a_person_can_open(gateway, server):
     refusal = gateway.http.put("/kv/a", headers=bearer(tokens)).json()
     decide(server, refusal["request_url"], "once", user="rita")
     assert gateway.http.put("/kv/a", headers=bearer(tokens)).status_code == 200
+
+
+def test_a_range_of_a_compressed_file_is_never_passed_off_as_part_of_the_file(gateway, upstream, reader):
+    packed = gzip.compress(str(list(range(1000))).encode())
+    part = {"Content-Encoding": "gzip", "Content-Range": f"bytes 0-499/{len(packed)}"}
+    upstream.respond = lambda handler: handler.reply(packed[:500], 206, part)
+    assert gateway.http.get("/kv/a", headers={**bearer(reader), "Range": "bytes=0-499"}).status_code == 502
+
+
+def test_a_decompressed_reply_has_no_header_about_the_compressed_bytes(gateway, upstream, reader):
+    stale = {"Accept-Ranges": "bytes", "Content-MD5": "AAAA", "Content-Digest": "sha-256=:AAAA:"}
+    upstream.respond = lambda handler: handler.reply(b"text", 200, stale, compress=True)
+    reply = gateway.http.get("/kv/a", headers=bearer(reader))
+    assert (reply.text, [name for name in stale if name in reply.headers]) == ("text", [])
+
+
+def test_a_reply_with_two_encoding_headers_is_not_passed_on_half_decoded(gateway, upstream, reader):
+    upstream.respond = lambda handler: handler.reply(b"text", 200, {"content-encoding": "x"}, compress=True)
+    assert gateway.http.get("/kv/a", headers=bearer(reader)).status_code == 502
