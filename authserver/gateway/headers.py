@@ -54,9 +54,10 @@ def to_approve(inbound: RawHeaders, token: str, own: Mapping[str, str]) -> dict[
 
 
 def to_caller(outbound: RawHeaders, own: Mapping[str, str]) -> Headers:
+    """A value keeps bytes that are not UTF-8, such as a file name in Latin-1, as surrogates."""
     return [
         (name, "private, no-cache" if name == "cache-control" and _SHAREABLE.match(value) else value)
-        for name, value in _end_to_end(outbound)
+        for name, value in _end_to_end(outbound, errors="surrogateescape")
         if name not in _NOT_RETURNED and (name not in own or name == "content-type")
     ]
 
@@ -73,8 +74,8 @@ def _passed(inbound: RawHeaders, token: str, replaced: Container[str]) -> Header
     ]
 
 
-def _end_to_end(raw: RawHeaders) -> Headers:
-    headers = [(name.decode("latin-1").lower(), value.decode(errors="replace")) for name, value in raw]
+def _end_to_end(raw: RawHeaders, errors: str = "replace") -> Headers:
+    headers = [(name.decode("latin-1").lower(), value.decode(errors=errors)) for name, value in raw]
     local = {
         word.strip() for name, value in headers if name == "connection" for word in value.lower().split(",")
     }

@@ -162,7 +162,10 @@ class Proxy:
     async def _send(
         self, call: Call, transfer: Transfer, response: aiohttp.ClientResponse, reply: Reply
     ) -> None:
-        raw = [(name.encode("latin-1"), self._mask.over(value.encode())) for name, value in reply.headers]
+        raw = [
+            (name.encode("latin-1"), self._mask.over(value.encode(errors="surrogateescape")))
+            for name, value in reply.headers
+        ]
         # All of it is in memory already, so it goes in one write.
         whole = b"".join([part async for part in reply.chunks]) if response.content.is_eof() else None
         call.status = response.status

@@ -405,3 +405,10 @@ def test_a_decompressed_reply_has_no_header_about_the_compressed_bytes(gateway, 
 def test_a_reply_with_two_encoding_headers_is_not_passed_on_half_decoded(gateway, upstream, reader):
     upstream.respond = lambda handler: handler.reply(b"text", 200, {"content-encoding": "x"}, compress=True)
     assert gateway.http.get("/kv/a", headers=bearer(reader)).status_code == 502
+
+
+def test_a_replys_header_keeps_its_bytes(gateway, upstream, reader):
+    named = 'attachment; filename="café.txt"'
+    upstream.respond = lambda handler: handler.reply(b"ok", 200, {"Content-Disposition": named})
+    reply = gateway.http.get("/kv/a", headers=bearer(reader))
+    assert (b"content-disposition", named.encode("latin-1")) in reply.headers.raw
