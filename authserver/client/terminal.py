@@ -1,11 +1,13 @@
 """The login prompt on a terminal: link, code, QR code and countdown. All of it goes to stderr."""
 
 import io
+import subprocess
+import sys
 import threading
 import time
 import webbrowser
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import segno
 from rich.console import Console
@@ -15,6 +17,10 @@ from rich.text import Text
 from authserver.client.prompt import LoginLink
 
 MAX_QR_BYTES = 200
+_OPEN_BROWSER = (
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_DFL); "
+    "import webbrowser; webbrowser.open(sys.argv[1])"
+)
 
 
 @contextmanager
@@ -27,7 +33,7 @@ def show_link(link: LoginLink) -> Iterator[None]:
         _print_qr_code(console, link.url)
     else:
         # With some browsers the call returns only when the browser is closed.
-        threading.Thread(target=webbrowser.open, args=(link.url,), daemon=True).start()
+        threading.Thread(target=_open_browser, args=(link.url,), daemon=True).start()
     with countdown(console, link.expires_in):
         yield
 
@@ -48,6 +54,15 @@ def countdown(console: Console, seconds: int, indent: int = 0) -> Iterator[None]
         return
     with Live(get_renderable=line, console=console, transient=True, redirect_stdout=False):
         yield
+
+
+def _open_browser(url: str) -> None:
+    """`webbrowser` gives the browser our stdout, where it would chatter and keep a `$(...)` from ending."""
+    if getattr(sys, "frozen", False):  # a bundled program has no interpreter to start
+        webbrowser.open(url)
+        return
+    with suppress(OSError):  # the link is on the screen
+        subprocess.run([sys.executable, "-I", "-c", _OPEN_BROWSER, url], stdout=2, check=False)
 
 
 def _print_qr_code(console: Console, url: str) -> None:

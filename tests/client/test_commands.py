@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from authserver.cli.main import main
 from authserver.client import terminal
 from tests.client.person import AUTHSERVER, Person, logged_in, run
-from tests.support.loopback import ROOT
+from tests.support.loopback import ROOT, wait_until
 from tests.support.site import API
 
 
@@ -60,6 +60,21 @@ def test_log_in_add_a_scope_and_log_out(site, person):
     assert json.loads(cli("logout", "--json").stdout) == {"logged_out": True, "revoked": True}
     assert site.introspect(token) == {"active": False}
     assert "authserver login --issuer" in cli("token").stderr
+
+
+def test_what_the_browser_prints_stays_out_of_a_commands_output(site, tmp_path):
+    browser, opened = tmp_path / "browser", tmp_path / "opened"
+    browser.write_text(f'#!/bin/sh\necho Opening in existing browser session.\necho "$1" > {opened}\n')
+    browser.chmod(0o755)
+    command = [*AUTHSERVER, "login", "--browser", "--json", "--issuer", site.issuer, "--client-id", "cli"]
+    environment = {**os.environ, "BROWSER": str(browser)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
+        try:
+            link = wait_until(lambda: opened.exists() and opened.read_text(), "the browser")
+        finally:
+            process.terminate()
+        assert process.stdout.read() == b""
+    assert link.startswith(f"{site.issuer}/oauth2/auth?")
 
 
 def test_with_several_logins_a_command_never_guesses(site, person):
