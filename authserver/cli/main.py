@@ -58,6 +58,11 @@ class LazyGroup(click.Group):
             return super().invoke(ctx)
         except (UserError, RateLimited, Unavailable) as error:
             raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:  # a full disk, or a folder that is another user's
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}.") from None
 
 
 @click.group("authserver", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -65,6 +70,8 @@ class LazyGroup(click.Group):
 @click.option("--config", type=click.Path(path_type=Path), help="The server's authserver.toml.")
 def main(config: Path | None) -> None:
     """Give CLIs and AI agents less than they ask for."""
+    if sys.stdin is None:  # closed by whoever started us
+        sys.stdin = io.TextIOWrapper(io.BytesIO())
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name may have letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")

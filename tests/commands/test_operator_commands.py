@@ -178,3 +178,22 @@ def test_a_database_that_is_down_is_named_once(site):
     command = [sys.executable, "-m", "authserver", "--config", site.config, "user", "list"]
     (line,) = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     assert "not a database" in line
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("user list > /dev/full", "No space left on device"),
+        (f"backup {'a' * 300}", "File name too long"),
+        ("user remove nobody <&-", "nobody"),
+        ("revoke --token-stdin <&-", "holds no token"),
+    ],
+    ids=["full disk", "unusable path", "closed input, to confirm", "closed input, to read"],
+)
+def test_a_file_or_stream_that_cannot_be_used_gets_a_message(site, line, message):
+    if "/dev/full" in line and sys.platform != "linux":
+        pytest.skip("only Linux has /dev/full")
+    command = ["sh", "-c", f'"$0" -m authserver --config "$1" {line}', sys.executable, site.config]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode != 0 and "Traceback" not in result.stderr
+    assert result.stderr.startswith("Error: ") and message in result.stderr
