@@ -164,3 +164,8 @@ def test_a_bad_source_gets_a_message(scaffold, content, message):
 def test_a_server_that_is_not_there_gets_a_message(scaffold):
     result = off_the_main_thread(lambda: scaffold("", source=f"http://127.0.0.1:{free_port()}/mcp"))
     assert "gave no tool list: All connection attempts failed" in result.stderr
+
+
+def test_a_mistyped_url_gets_a_message(scaffold):
+    result = scaffold("", "--header", "X-Key: a", source="http://[::1:3001/mcp")
+    assert result.exit_code == 1 and "not a valid URL" in result.stderr

@@ -19,7 +19,11 @@ from authserver.urls import is_secure
 
 def read_draft(source: str, name: str | None, headers: Mapping[str, str]) -> Draft:
     if source.lower().startswith(("http://", "https://")):
-        if headers and not is_secure(source):
+        try:
+            secure = is_secure(source)
+        except ValueError as error:
+            raise UserError(f"SOURCE is not a valid URL: {error}.") from None
+        if headers and not secure:
             raise UserError("--header would travel unencrypted. Use https, or save the tool list to a file.")
         return draft_from_tools(
             fetch_tools(source, expand(dict(headers), os.environ, "--header")), name, source
