@@ -68,15 +68,20 @@ def router_answers(routes: Iterable[Any], scope: Scope, redirect_slashes: bool) 
 
 def endpoints(routes: Iterable[Any]) -> Iterator[object]:
     for route in _flattened(routes):
-        yield (endpoint := getattr(route, "endpoint", None) or getattr(route, "app", None))
+        endpoint = getattr(route, "endpoint", None) or getattr(route, "app", None)
+        yield from _layers(endpoint)
         yield from endpoints(getattr(route, "routes", None) or _routes_behind(endpoint))
 
 
+def _layers(app: object) -> list[object]:
+    """An app's middleware, each of which keeps what it wraps in `app`, and then the app."""
+    inner = None if isinstance(app, Starlette | Router) else getattr(app, "app", None)
+    return [app] if inner is None else [app, *_layers(inner)]
+
+
 def _routes_behind(app: object) -> Iterable[Any]:
-    """Middleware keeps what it wraps in `app`."""
-    while app is not None and not isinstance(app, Starlette | Router):
-        app = getattr(app, "app", None)
-    return app.routes if app else ()
+    innermost = _layers(app)[-1]
+    return innermost.routes if isinstance(innermost, Starlette | Router) else ()
 
 
 def _within(outer: Rule | None, inner: Rule | None) -> Rule | None:
@@ -95,7 +100,7 @@ def _within(outer: Rule | None, inner: Rule | None) -> Rule | None:
 
 def _rule(endpoint: object, scope: Scope) -> Rule | None:
     if not isinstance(endpoint, type):
-        return rule_of(endpoint)
+        return rule_of(*_layers(endpoint))
     name = scope.get("method", "").lower()
     if name == "head" and not hasattr(endpoint, "head"):
         name = "get"

@@ -5,8 +5,10 @@ from fastapi import APIRouter, FastAPI, WebSocket
 from flask import Blueprint, Flask, request
 from flask.views import MethodView
 from starlette.endpoints import HTTPEndpoint
+from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import PlainTextResponse
+from starlette.routing import Mount
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
@@ -186,6 +188,13 @@ def test_a_mounts_declaration_and_its_routes_both_hold(app, wrap, declare, expec
     )
     assert [client.get(path, headers=READER).status_code for path in paths] == expected
     assert "kv:write" in client.get("/.well-known/oauth-protected-resource").json()["scopes_supported"]
+
+
+def test_a_mounts_own_middleware_does_not_hide_its_declaration(app):
+    inner = FastAPI()
+    inner.get("/read")(needs("kv:read")(lambda: "ran"))
+    app.routes.append(Mount("/admin", needs("d1:read")(inner), middleware=[Middleware(CORSMiddleware)]))
+    assert TestClient(app).get("/admin/read", headers=READER).json()["missing_scopes"] == ["d1:read"]
 
 
 def test_twin_routes_with_different_rules_are_refused(app):
