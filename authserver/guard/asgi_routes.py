@@ -9,7 +9,7 @@ from starlette.applications import Starlette
 from starlette.routing import Match, Router
 
 from authserver.guard.asgi_http import Scope
-from authserver.guard.rules import Rule, rule_of
+from authserver.guard.rules import Rule, both, rule_of
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def find_route(
         if match is not Match.FULL:
             continue
         path = getattr(route, "path", "") or ""
-        rule = _within(outer, _rule(child.get("endpoint"), scope))
+        rule = both(outer, _rule(child.get("endpoint"), scope))
         # Middleware may change the path, so the routes behind it can add to a rule but never stand for one.
         if inner := getattr(route, "routes", None) or (rule and _routes_behind(child.get("endpoint"))):
             found = find_route(inner, {**scope, **child}, prefix + path, rule)
@@ -39,7 +39,7 @@ def find_route(
         for twin in remaining:
             if getattr(twin, "path", None) == path:
                 twin_match, twin_child = twin.matches(scope)
-                twin_rule = _within(outer, _rule(twin_child.get("endpoint"), scope))
+                twin_rule = both(outer, _rule(twin_child.get("endpoint"), scope))
                 if twin_match is Match.FULL and twin_rule != rule:
                     rule = None
         return Found(prefix + path or "/", child.get("path_params", {}), rule)
@@ -84,27 +84,13 @@ def _routes_behind(app: object) -> Iterable[Any]:
     return innermost.routes if isinstance(innermost, Starlette | Router) else ()
 
 
-def _within(outer: Rule | None, inner: Rule | None) -> Rule | None:
-    """A route needs what it declares and what its mount does, so that neither opens the other."""
-    if outer is None or outer.public:
-        return inner or outer
-    if inner is None or inner.public:
-        return outer
-    return Rule(
-        tuple(dict.fromkeys((*outer.scopes, *inner.scopes))),
-        inner.object or outer.object,
-        inner.account or outer.account,
-        inner.always_ask or outer.always_ask,
-    )
-
-
 def _rule(endpoint: object, scope: Scope) -> Rule | None:
     if not isinstance(endpoint, type):
         return rule_of(*_layers(endpoint))
     name = scope.get("method", "").lower()
     if name == "head" and not hasattr(endpoint, "head"):
         name = "get"
-    return rule_of(getattr(endpoint, name, None), endpoint)
+    return rule_of(endpoint, getattr(endpoint, name, None))
 
 
 def _flattened(routes: Iterable[Any]) -> Iterator[Any]:

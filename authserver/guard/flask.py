@@ -112,12 +112,12 @@ def _check(visit: Visit, need: Need) -> Caller:
 
 
 def _handlers(view: object) -> tuple[object, ...]:
-    """Where a declaration may be, the most specific first: a class-based view has one for each method."""
+    """Where a declaration may be, the outermost first: a class-based view has one for each method."""
     view_class = getattr(view, "view_class", None)
     method = getattr(view_class, request.method.lower(), None)
     if method is None and request.method == "HEAD":
         method = getattr(view_class, "get", None)
-    return method, view, view_class
+    return view_class, view, method
 
 
 def _arguments() -> Any:

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, TypeVar
 
 from authserver.errors import UserError
@@ -109,12 +110,22 @@ def public(handler: Handler) -> Handler:
 
 
 def rule_of(*handlers: object) -> Rule | None:
-    """The first declaration among these. A subclass does not inherit one: it must say for itself."""
-    for handler in handlers:
-        rule: Rule | None = getattr(handler, "__dict__", {}).get(_MARK)
-        if rule is not None:
-            return rule
-    return None
+    """All that these declare, the outermost first. A subclass does not inherit: it must say for itself."""
+    return reduce(both, (getattr(handler, "__dict__", {}).get(_MARK) for handler in handlers), None)
+
+
+def both(outer: Rule | None, inner: Rule | None) -> Rule | None:
+    """A handler needs what it declares and what its class or mount does, so that neither opens the other."""
+    if outer is None or outer.public:
+        return inner or outer
+    if inner is None or inner.public:
+        return outer
+    return Rule(
+        tuple(dict.fromkeys((*outer.scopes, *inner.scopes))),
+        inner.object or outer.object,
+        inner.account or outer.account,
+        inner.always_ask or outer.always_ask,
+    )
 
 
 def scopes_of(handlers: Iterable[object]) -> set[str]:

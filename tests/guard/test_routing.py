@@ -105,6 +105,25 @@ def test_each_method_of_a_class_has_its_own_rule(flask_app, app):
         assert [call("/", headers=READER).status_code for call in calls] == [200, 200, 403, 403]
 
 
+def test_a_methods_declaration_never_drops_its_classs_account_check(flask_app, app):
+    class Methods:
+        @needs("kv:read")
+        def get(self, request=None, account=None):
+            return PlainTextResponse("ran") if request else "ran"
+
+        @public
+        def put(self, request=None, account=None):
+            raise AssertionError
+
+    per_account = needs(account="account")
+    view = per_account(type("View", (Methods, MethodView), {}))
+    flask_app.add_url_rule("/<account>", view_func=view.as_view("view"))
+    app.add_route("/{account}", per_account(type("Endpoint", (Methods, HTTPEndpoint), {})))
+    for client in (flask_app.test_client(), TestClient(app)):
+        assert [client.get(path, headers=READER).status_code for path in ("/default", "/acme")] == [200, 404]
+        assert client.put("/default").status_code == 401
+
+
 def test_the_scheme_may_be_in_any_case_but_two_tokens_are_refused(app):
     app.get("/")(needs("kv:read")(lambda: "ran"))
     client = TestClient(app)
