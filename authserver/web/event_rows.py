@@ -16,6 +16,7 @@ _LABELS = {
     "before": "Was",
     "counts": "Reads",
     "expires_at": "Until",
+    "ip_ranges": "Addresses",
     "optional": "May ask for",
     "redirect_uris": "Redirect URIs",
     "task": "Task id",
@@ -70,6 +71,8 @@ def event_rows(page: Page[Event], *, viewer_id: str | None = None) -> Page[Event
 
 def _row(event: Event, viewer_id: str | None) -> EventRow:
     shown = {key: value for key, value in event.detail.items() if value not in (None, "", [], {})}
+    for limits in shown.pop("authorization_details", ()):
+        shown |= {key: value for key, value in limits.items() if key != "type"}
     facts = {
         key: (_LABELS.get(key, key.replace("_", " ").capitalize()), _text(key, it))
         for key, it in shown.items()

@@ -157,6 +157,14 @@ def test_a_task_shows_under_its_connection_and_ends_alone_with_its_children(site
     ]
 
 
+def test_the_event_of_a_task_gives_its_name_and_limits_in_words(sqlite_site):
+    tokens = sqlite_site.login(SCOPE)
+    limits = json.dumps([{"type": "task", "objects": ["kv/a", "kv/b-*"], "ip_ranges": ["203.0.113.0/24"]}])
+    sqlite_site.exchange(tokens["access_token"], scope="kv:read", task_id="run", authorization_details=limits)
+    summary = "Allowed: kv:read · Task: run · Objects: kv/a, kv/b-* · Addresses: 203.0.113.0/24"
+    assert summary in text_of(Visitor(sqlite_site).get("/activity"))
+
+
 def test_paging_reaches_every_app_and_every_connection_once(site):
     ids = set()
     for number in range(12):
