@@ -43,6 +43,8 @@ class Editor:
     preset_labels: dict[Preset, str] = field(default_factory=_PRESET_LABELS.copy)
     wants_redraw: bool = False
     """The form was sent by one of the editor's own buttons, so it decides nothing yet."""
+    unseen: Scopes = frozenset()
+    """On offer now, but not when the form was drawn. They had no box, so they stay as a new page starts."""
 
     @classmethod
     def for_consent(cls, offer: Offer) -> Self:
@@ -57,13 +59,16 @@ class Editor:
 
     def read(self, form: MultiDict[str, str]) -> Self:
         """The editor as the person left it."""
+        unseen = self.offer.optional - split_scopes(form["offered"]) if "offered" in form else frozenset()
         if form.get("preset") in _PRESET_LABELS:
             choice = self.offer.preset(Preset(form["preset"]))
         else:
-            shown = Permissions.of(split_scopes(form["shown"])) if "shown" in form else None
-            ask = frozenset(form.getlist("ask")) & self.offer.askable
-            choice = self.offer.choose(frozenset(form.getlist("permission")), ask, shown)
-        return replace(self, choice=choice, is_open=True, wants_redraw="preset" in form or "edit" in form)
+            kept = self.offer.start.only(unseen)
+            shown = Permissions.of(split_scopes(form["shown"]) | kept.usable) if "shown" in form else None
+            ask = kept.ask.union(form.getlist("ask")) & self.offer.askable
+            choice = self.offer.choose(kept.usable.union(form.getlist("permission")), ask, shown)
+        wants_redraw = "preset" in form or "edit" in form
+        return replace(self, choice=choice, is_open=True, wants_redraw=wants_redraw, unseen=unseen)
 
     def scopes(self, names: Scopes) -> list[Scope]:
         return scopes_in(self.offer.catalogue, names)

@@ -78,6 +78,16 @@ def test_a_scope_granted_after_the_page_was_drawn_survives_its_save(sqlite_site)
     assert allowed(site, wider) == {"kv:read", "d1:read"}
 
 
+def test_removing_a_read_takes_a_write_that_was_granted_after_the_page_was_drawn(sqlite_site):
+    site, alice = sqlite_site, Visitor(sqlite_site)
+    tokens = site.login("kv:read d1:read")
+    url = f"/connections/{tokens['grant_id']}"
+    fields = hidden_fields(alice.get(url))
+    wider = site.login("kv:write", extend=tokens)
+    alice.post(url, **fields, permission="d1:read")
+    assert allowed(site, wider) == {"d1:read"}
+
+
 def test_a_preset_without_javascript_only_redraws(sqlite_site):
     tokens = sqlite_site.login(SCOPE)
     reply = save(Visitor(sqlite_site), tokens, "", preset="read")

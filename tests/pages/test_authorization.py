@@ -200,6 +200,23 @@ def test_the_page_says_that_unused_access_ends_sooner(site):
     assert "Ends sooner if unused for 30 days" in text_of(alice.get(consent_url(alice)))
 
 
+def test_a_page_left_open_does_not_take_away_what_another_tab_has_granted_since(site):
+    site.apply_catalogue(WITH_APPROVALS)
+    first, alice = site.login("user:read kv:write"), Visitor(site)
+    url = consent_url(alice, scope="dns:read", grant_id=first["grant_id"])
+    page = alice.get(url)
+    wider = site.login("d1:write", extend=first, ask="d1:write")
+
+    again = authorize(alice, url, **hidden_fields(page), permission=list(checked(page) - {"kv:write"}))
+    assert site.introspect(wider)["ask_scope"] == "d1:write"
+    assert again.status_code == 409 and "has changed since you opened it" in text_of(again)
+    assert checked(again) == {"user:read", "kv:read", "dns:read", "d1:read", "d1:write"}
+
+    assert authorize(alice, url, **hidden_fields(again), permission=list(checked(again))).status_code == 303
+    seen = site.introspect(wider)
+    assert (seen["scope"], seen["ask_scope"]) == ("d1:read kv:read user:read", "d1:write")
+
+
 def test_a_held_scope_that_is_not_requested_again_keeps_asking_and_has_no_box_to_stop_that(site):
     site.apply_catalogue(WITH_APPROVALS)
     first, alice = site.login("kv:write d1:write", preset="ask"), Visitor(site)

@@ -12,7 +12,6 @@ from authserver.admin.connections import (
     revoke_task,
 )
 from authserver.oauth.evidence.unused import use_of
-from authserver.permissions.levels import split_scopes
 from authserver.store import connection_lists, connections
 from authserver.store.paging import Page
 from authserver.web.connection_view import view_of
@@ -81,9 +80,7 @@ def save(connection_id: str) -> ResponseReturnValue:
         catalogue = server.catalogues.current(tx)
         editor = Editor.for_connection(removal_offer(tx, catalogue, connection)).read(request.form)
         if not editor.wants_redraw:
-            # A scope that was granted after the page was drawn had no box to tick.
-            choice = editor.choice.only(split_scopes(request.form.get("offered")))
-            lowered = lower_connection(tx, catalogue, actor(), connection, choice)
+            lowered = lower_connection(tx, catalogue, actor(), connection, editor.choice)
     if editor.wants_redraw:
         return _page(connection_id, editor)
     if lowered:

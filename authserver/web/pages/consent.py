@@ -54,7 +54,7 @@ def answer(request_id: str) -> ResponseReturnValue:
     editor, lasts = Editor.for_consent(prompt.offer).read(form), form.get("lasts", type=int)
     if editor.wants_redraw or form.get("decision") != "authorize":
         return redirect(_address(prompt, editor, lasts) + "#permissions", 303)
-    if "shown" in form and not prompt.offer.required <= split_scopes(form["shown"]):
+    if editor.unseen or ("shown" in form and not prompt.offer.required <= split_scopes(form["shown"])):
         return _page(prompt, editor, lasts, _CHANGED), 409, _KEEP_FOR_BACK
     submission = Submission(editor.choice.usable, editor.choice.ask, account=form.get("account"), lasts=lasts)
     try:
