@@ -55,7 +55,8 @@ def complete(tx: Tx, visitor: Visitor, secret: str, methods: tuple[str, ...]) ->
     first = pending_sign_ins.take(tx, digest(secret), Stage.SECOND_FACTOR, visitor.browser)
     if first is None:
         raise Expired
-    return Proof(first.user, amr.combined(first.amr, methods), tx.now)
+    # A sign-in is as old as its first step, which may be a session that has long been open at another site.
+    return Proof(first.user, amr.combined(first.amr, methods), first.authenticated_at)
 
 
 def with_code(server: Server, visitor: Visitor, secret: str, user: User, typed: str) -> Proof:

@@ -128,6 +128,23 @@ def test_an_old_session_at_the_product_is_no_recent_sign_in(site):
         assert person.get("/security/add/totp").status_code == status
 
 
+def test_our_second_factor_does_not_make_an_old_session_at_the_product_a_new_sign_in(site):
+    person, long_ago = Person(site), site.clock()
+    hand_off(person, auth_time=long_ago)
+    app, _ = person.add_app()
+    site.clock.advance(3600)
+    started, person = site.start_device("openid", max_age=60), Person(site)
+    hand_off(person, auth_time=long_ago)
+    person.code(app.at(site.clock()))
+    page = person.post("/device", user_code=started["user_code"]).headers["Location"]
+    assert "again=1" in person.get(page).headers.get("Location", "")
+
+    site.clock.advance(30)
+    hand_off(person, auth_time=site.clock())
+    person.code(app.at(site.clock()))
+    assert person.get(page).status_code == 200
+
+
 def test_a_sign_in_without_auth_time_meets_no_max_age_and_no_id_token_dates_it(site):
     person = Person(site)
     hand_off(person)
