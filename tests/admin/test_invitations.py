@@ -60,6 +60,12 @@ def test_a_taken_name_or_a_short_password_does_not_spend_the_link(sqlite_site):
     assert sign_up(nina, url, "nina").status_code == 303
 
 
+@pytest.mark.parametrize("username", ["anonymous", " anonymous "])
+def test_nobody_can_take_the_name_whose_events_are_cleaned_up_early(sqlite_site, username):
+    reply = sign_up(Visitor(sqlite_site, None), invite(sqlite_site), username)
+    assert reply.status_code == 400 and "is reserved" in text_of(reply)
+
+
 def test_a_link_cannot_be_used_to_try_many_usernames(sqlite_site):
     url, nina = invite(sqlite_site), Visitor(sqlite_site, None)
     assert [sign_up(nina, url, "alice").status_code for _ in range(11)][-2:] == [400, 429]

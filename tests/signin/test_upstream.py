@@ -159,6 +159,12 @@ def test_a_user_is_never_linked_by_address_name_or_another_providers_subject(mak
     assert person.get(okta.authorize(person).replace("/okta/", "/other/")).status_code == 400
 
 
+def test_someone_whose_name_is_reserved_here_still_gets_in(site, provider):
+    person = Person(site)
+    person.get(provider.authorize(person, preferred_username="anonymous"))
+    assert person.session.user.username == "anonymous (okta)"
+
+
 def test_only_a_verified_address_counts(site, provider, sign_in):
     address = {"groups": None, "email": "grace@ACME.example"}
     assert roles(site, sign_in(**address, email_verified=True)) == {"default": "viewer"}
