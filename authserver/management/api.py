@@ -52,7 +52,8 @@ def _find(call: Call) -> tuple[Operation, dict[str, Any]]:
         if operation.method == call.environ["REQUEST_METHOD"] and (
             match := operation.pattern.fullmatch(path)
         ):
-            return operation, match.groupdict()
+            # As in a body, or a padded id could sign a user in and then fail to offboard them.
+            return operation, {name: part.strip() for name, part in match.groupdict().items()}
     raise NotFound(f"No operation has this method and path. See {PREFIX}/openapi.json.")
 
 

@@ -80,6 +80,14 @@ def test_an_id_in_another_letter_case_never_reaches_another_tenant(site, api, er
     assert site.introspect(tokens)["active"]
 
 
+def test_a_padded_id_is_the_same_user_in_a_path_as_in_a_body(site, api, erin):
+    tokens = site.login(user="erin")
+    assert len(api("GET", "/connections", user="idp/42é  ")["items"]) == 1
+    api("POST", f"/users/{erin}%20%20/disable")
+    assert not site.introspect(tokens)["active"]
+    api("PUT", "/users/%20", {"username": "nobody"}, 404)
+
+
 def test_a_filter_that_lost_its_value_does_not_match_everyone(site, api):
     tokens = site.login()
     assert "user" in api("GET", "/connections", status=400, user="")["error_description"]
