@@ -15,6 +15,7 @@ from authserver.identity.tickets import Expired, Ticket
 from authserver.store import factors
 from authserver.store.users import User
 from authserver.web.context import current_server
+from authserver.web.messages import redirect_saying
 from authserver.web.signing_in import current_visitor, passkey_answer
 
 Enrol = Callable[[NewFactor], Response]
@@ -56,6 +57,11 @@ def totp_form(user: User, enrol: Enrol, back: str) -> Response:
     import segno  # Rarely needed, so it stays out of most workers' memory.
 
     server, error = current_server(), None
+    if request.method == "POST" and _TOTP_SETUP not in form_state:
+        # A reload of the reply, or a second tab.
+        with server.db.read() as tx:
+            if factors.of_user(tx, user.id).totp_added_at:
+                return redirect_saying("The authenticator app is set up already.", back, "info")
     setup, is_new = _totp_setup(user)
     if request.method == "POST" and is_new:
         error = "That key has expired. Scan this new one."

@@ -116,6 +116,22 @@ def test_a_reload_or_a_typo_keeps_the_key_that_was_scanned(site, alice):
     assert setup_key(wrong.text).secret == setup_key(alice.get(url).text).secret == app.secret
 
 
+def test_a_reload_after_the_app_is_set_up_does_not_ask_to_scan_another_key(site, alice):
+    url = "/security/add/totp"
+    code = setup_key(alice.get(url).text).at(site.clock())
+    assert recovery_codes(alice.post(url, code=code).text)
+    assert alice.post(url, code=code).headers.get("Location") == "/security"
+    assert "set up already" in text_of(alice.get("/security"))
+
+
+def test_a_key_that_was_left_too_long_is_replaced(site, alice):
+    url = "/security/add/totp"
+    app = setup_key(alice.get(url).text)
+    site.clock.advance(600)
+    late = alice.post(url, code=app.at(site.clock()))
+    assert "That key has expired" in text_of(late) and setup_key(late.text).secret != app.secret
+
+
 def test_a_code_works_once(site, alice):
     app, _ = alice.add_app()
     assert half_signed_in(site).code(app.at(site.clock() - 30)).status_code == 400  # it confirmed the app
