@@ -3,6 +3,7 @@
 from urllib.parse import urlencode
 
 from flask import current_app, g, request
+from werkzeug.urls import iri_to_uri
 
 from authserver.identity import sessions
 from authserver.server import Server
@@ -62,5 +63,5 @@ def this_page(**changes: object) -> str:
     """The current path and query, with some parameters changed. None removes one."""
     kept = [(name, value) for name, value in request.args.items(multi=True) if name not in changes]
     query = urlencode(kept + [(name, str(value)) for name, value in changes.items() if value is not None])
-    path = request.base_url.removeprefix(request.host_url.removesuffix("/"))
+    path = iri_to_uri(request.base_url.removeprefix(request.host_url.removesuffix("/")))
     return f"{path}?{query}" if query else path

@@ -93,6 +93,14 @@ def test_sign_in_leads_only_to_our_own_pages(site, target):
     assert Visitor(site).get("/login", next=target).headers["location"] == "/"
 
 
+def test_sign_in_leads_back_to_an_address_with_accents(site):
+    site.add_account("café")
+    site.add_user("zoé", "admin", "café")
+    zoe, wanted = Visitor(site, None), "/admin/caf%C3%A9/members?user=zo%C3%A9"
+    login = zoe.get(wanted).headers["location"]
+    assert zoe.post(login, username="zoé", password=PASSWORD).headers["location"] == wanted
+
+
 def test_cookies_on_https_are_bound_to_the_host(make_site):
     site = make_site(issuer="https://auth.example.com").seed()
     reply = Visitor(site, None).post("/login", username="alice", password=PASSWORD)
