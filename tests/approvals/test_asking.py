@@ -273,3 +273,14 @@ def test_only_a_resource_server_may_call(site, tokens, path):
     assert site.http.post(path, json={}, headers=bearer).status_code == 401
     assert site.http.post(path, json={}, auth=("api", "wrong")).status_code == 401
     assert post_json(site, path, {}, "ci").status_code == 403
+
+
+def test_requests_and_answers_outlast_a_rotation_of_the_servers_key(site, tokens):
+    refused, waiting = ask(site, tokens, arguments="refused"), ask(site, tokens, object="kv/waiting")
+    decide(site, refused, "deny")
+    approved(site, tokens, "window")
+    approved(site, tokens, object="kv/once")
+    assert site.run("keys", "rotate-server").exit_code == 0
+    assert ask(site, tokens, arguments="refused")["decision"] == "deny"
+    assert ask(site, tokens, object="kv/waiting")["url"] == waiting["url"]
+    assert [ask(site, tokens, object="kv/once")["decision"] for _ in range(2)] == ["allow", "pending"]

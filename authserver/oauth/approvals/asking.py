@@ -89,9 +89,9 @@ def _answer(server: Server, tx: Tx, question: _Question) -> Answer:
     connection_id = question.token.connection_id
     # Keyed, because a plain hash would let a copy of the database confirm a guess at secret arguments.
     spelled = question.action.spelled(connection_id, question.task, sorted(question.resources))
-    fingerprint = server.keyring.mac("approval", spelled)
+    fingerprints = server.keyring.macs("approval", spelled)
     known = approvals.current(tx, connection_id, (*OPEN, Status.DENIED))
-    same = [approval for approval in known if approval.fingerprint == fingerprint]
+    same = [approval for approval in known if approval.fingerprint in fingerprints]
     if any(approval.status is Status.DENIED for approval in same):
         return _deny("denied", "This action was denied.")
     exact = [approval for approval in same if approval.once]
@@ -101,7 +101,7 @@ def _answer(server: Server, tx: Tx, question: _Question) -> Answer:
     waiting = [approval for approval in known if approval.status in WAITING]
     for approval in waiting:
         # After a change of role, the earlier request asks the wrong person. It is left to expire.
-        if (approval.fingerprint, approval.requirement) == (fingerprint, question.requirement):
+        if approval.fingerprint in fingerprints and approval.requirement == question.requirement:
             return _pending(server, tx, approval)
     # Those of ended tasks count, though they have left the queue: an agent can end its tasks at will.
     if len(waiting) >= server.settings.approvals.max_waiting:
@@ -111,7 +111,7 @@ def _answer(server: Server, tx: Tx, question: _Question) -> Answer:
             f"This connection has {len(waiting)} unanswered requests. Answer one at {queue} or wait: "
             f"the first expires in {left} seconds.",
         )
-    return _pending(server, tx, _open(server, tx, question, fingerprint))
+    return _pending(server, tx, _open(server, tx, question, fingerprints[0]))
 
 
 def _window_covers(approval: Approval, question: _Question) -> bool:
