@@ -8,7 +8,8 @@ from authserver.errors import Conflict, NotFound, UserError
 from authserver.permissions.approvals import requirement_for
 from authserver.permissions.catalogue import Role
 from authserver.permissions.levels import Permissions
-from tests.approvals.steps import ASKING_CATALOGUE, ask, decide
+from tests.approvals.steps import ASKING_CATALOGUE, ask, decide, trim
+from tests.support.pages import Visitor
 
 
 @pytest.fixture
@@ -46,6 +47,20 @@ def test_declining_a_scope_is_no_way_around_the_admin(site):
         decide(site, pending, "window", "root")
     decide(site, pending, "once", "root")
     assert [ask(site, tokens)["decision"] for _ in range(2)] == ["allow", "pending"]
+
+
+@pytest.mark.parametrize("ending", ["deny", "trim"])
+def test_admins_never_see_a_request_that_ended_before_its_user_said_yes(site, ending):
+    tokens = site.login("kv:write d1:write", preset="ask")
+    private, passed_on = (ask(site, tokens, "kv:write d1:write", object=name) for name in ("a", "b"))
+    decide(site, passed_on)
+    if ending == "deny":
+        decide(site, private, "deny")
+        decide(site, passed_on, "deny", "root")
+    else:
+        trim(site, tokens, "d1:write")
+    admin = Visitor(site, "root")
+    assert [admin.get(it["url"]).status_code for it in (private, passed_on)] == [404, 200]
 
 
 def test_a_users_window_is_no_way_around_the_admin(site, tokens):

@@ -119,13 +119,19 @@ def _approved(seen: Review, choice: Choice) -> dict[str, Any]:
     return {"status": Status.WAITS_FOR_ADMIN if passes_on else Status.APPROVED, "once": choice is Choice.ONCE}
 
 
+def _reached_admins(request: Request) -> bool:
+    """A request that starts with its user reaches them only with the user's yes, however it ends."""
+    approval = request.approval
+    refused = approval.status is Status.DENIED and approval.approver_id == request.user_id
+    passed_on = approval.approver_id is not None and not refused
+    return approval.requirement.by_admin and (passed_on or not approval.requirement.by_user)
+
+
 def _review(server: Server, tx: Tx, session: Session, request_id: str) -> Review:
     catalogue, request = server.catalogues.current(tx), approval_queue.get(tx, request_id)
     if request is not None:
-        own, approval = request.user_id == session.user.id, request.approval
-        # A request that starts with its user reaches the admins only once the user has said yes.
-        reached_admins = approval.requirement.by_admin and approval.status is not Status.WAITS_FOR_USER
-        if own or (reached_admins and is_admin(tx, catalogue, session.user.id, request.account_id)):
+        own = request.user_id == session.user.id
+        if own or (_reached_admins(request) and is_admin(tx, catalogue, session.user.id, request.account_id)):
             return Review(request, catalogue, own, tx.now)
     raise NotFound(
         f"There is no such request for {session.user.username} to answer. It may be someone else's, or old."
