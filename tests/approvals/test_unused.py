@@ -54,6 +54,23 @@ def test_the_button_spares_what_was_used_or_granted_after_the_page_was_drawn(sit
     assert scopes(site.introspect(tokens)) == {"user:read", "workers:read", "dns:read", "dns:write"}
 
 
+def test_the_button_takes_a_write_that_the_role_hides_along_with_its_read(site):
+    tokens = site.login(WANTED)
+    report(site, event(tokens, "user:read"))
+    site.set_role("alice", "viewer")
+    press(site, tokens, use(site, tokens).removable)
+    site.set_role("alice", "developer")
+    assert scopes(site.introspect(tokens)) == {"user:read"}
+
+
+def test_the_button_keeps_the_read_of_a_hidden_write_that_is_required_or_used(site):
+    site.run("client", "edit", "cli", "--required", "user:read dns:write")
+    tokens = site.login(f"{WANTED} ai:read")
+    report(site, event(tokens, "workers:write"))
+    site.set_role("alice", "viewer")
+    assert use(site, tokens).removable == {"ai:read"}
+
+
 def test_a_stranger_cannot_press_the_button(site):
     tokens = site.login(WANTED)
     report(site, event(tokens, "user:read"))

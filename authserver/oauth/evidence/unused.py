@@ -45,15 +45,14 @@ def use_of(tx: Tx, catalogue: Catalogue, connection: Connection) -> Use | None:
         return None
     audience = catalogue.resources_at(connection.audience)
     granted = current.effective(catalogue, connection.permissions, connection.permissions, audience).usable
-    used = {
-        scope: n for scope, n in usage_queries.uses_by_scope(tx, connection.id).items() if scope in granted
-    }
+    uses = usage_queries.uses_by_scope(tx, connection.id)
+    used = {scope: n for scope, n in uses.items() if scope in granted}
     reporting = _reporting_on(tx, catalogue, connection)
-    unknown = (granted & unknown_scopes(audience, reporting)) - used.keys()
-    # Taking away a read would take the writes that imply it too.
-    kept = catalogue.with_implied(
-        unknown.union(used, catalogue.expand(current.client.required), {OPENID}) & granted
-    )
+    unreported = unknown_scopes(audience, reporting)
+    unknown = (granted & unreported) - used.keys()
+    # Taking away a read takes the writes that imply it too, even those that the role hides for now.
+    needed = unreported.union(uses, catalogue.expand(current.client.required), {OPENID})
+    kept = catalogue.with_implied(needed & connection.permissions.usable) & granted
     since = max([connection.created_at, *(it.first_at for it in reporting.values())])
     # A connection with nothing left is one to revoke.
     return Use(
@@ -85,7 +84,7 @@ def remove_unused(server: Server, session: Session, connection_id: str, shown: S
         use = use_of(tx, catalogue, connection) if connection and may else None
         if use is None:
             raise NotFound("This connection has ended, or is not yours.")
-        unused = use.removable - catalogue.with_implied(use.removable - shown)
+        unused = catalogue.with_implying(use.removable - catalogue.with_implied(use.removable - shown))
         return connections.trim(
             tx, session.actor(ip), connection_id, Permissions.of(frozenset(), declined=unused)
         )
