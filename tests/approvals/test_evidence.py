@@ -129,3 +129,17 @@ def test_the_report_gives_granted_used_and_refused_for_each_client_and_task(site
 def test_the_report_does_not_call_unknown_use_zero(site, tokens):
     assert site.run("report").stdout.splitlines()[1].split()[2:4] == ["6", "unknown"]
     assert "no client" in site.run("report", "--client", "nobody").stderr
+
+
+def test_a_report_keeps_its_other_events_when_a_user_is_removed_meanwhile(site, tokens, monkeypatch):
+    site.add_user("bob")
+    leaving, write = site.login("workers:write", user="bob"), site.server.db.write
+
+    def remove_bob_first(**options):
+        monkeypatch.undo()
+        assert site.run("user", "remove", "bob", "--yes").exit_code == 0
+        return write(**options)
+
+    monkeypatch.setattr(site.server.db, "write", remove_bob_first)
+    assert report(site, event(leaving, "workers:write"), event(tokens, "workers:write"), batch_id="1") == 1
+    assert [it["username"] for it in audited(site, "use")] == ["alice"]

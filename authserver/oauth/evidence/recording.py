@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from authserver.errors import Conflict
 from authserver.oauth.approvals.action import Attempt
 from authserver.oauth.approvals.asking import request_of
 from authserver.oauth.resource_servers import own_resources
@@ -55,6 +56,14 @@ class _Holder:
 
 def record_batch(server: Server, caller: Client, batch: Batch) -> int:
     """Returns how many of the events were about tokens that this caller may speak of."""
+    try:
+        return _record_batch(server, caller, batch)
+    except Conflict:
+        # One of its connections was deleted meanwhile. A sender drops a batch that is refused.
+        return _record_batch(server, caller, batch)
+
+
+def _record_batch(server: Server, caller: Client, batch: Batch) -> int:
     with server.db.read() as tx:
         catalogue = server.catalogues.current(tx)
         own = own_resources(catalogue, caller.introspects, (batch.resource,) if batch.resource else ())
