@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from authserver.permissions.levels import NOTHING, Permissions, Scopes, join_scopes, split_scopes
 from authserver.store.connections import Flow
@@ -158,6 +158,10 @@ def settle(tx: Tx, request_id: str, status: Status, answer: Answer) -> None:
     """For a request that this transaction has locked."""
     values = {"status": status.value, "answer": _dump_answer(answer)}
     tx.execute(update(requests).where(requests.c.id == request_id).values(values))
+
+
+def remove_all(tx: Tx, client_id: str) -> None:
+    tx.execute(delete(requests).where(requests.c.client_id == client_id))
 
 
 def add_code(tx: Tx, digest: bytes, request_id: str, expires_at: int) -> None:

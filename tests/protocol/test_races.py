@@ -12,10 +12,11 @@ from authserver.admin.users import end_all_access
 from authserver.oauth import user_codes
 from authserver.oauth.prompting import SignInRequired
 from authserver.permissions.levels import Permissions
-from authserver.store import connections
+from authserver.store import connections, requests
 from authserver.store.audit import OPERATOR
 from authserver.store.tables.grants import refresh_tokens
 from tests.approvals.steps import trim
+from tests.registration import apps
 from tests.support.loopback import wait_until
 from tests.support.site import scopes
 
@@ -86,12 +87,43 @@ def test_no_token_issued_during_a_trim_regains_the_scope(site):
 def test_a_refresh_that_had_to_wait_for_a_trim_succeeds_without_the_scope(make_site):
     site = make_site("postgresql").seed()
     first, less = site.login("kv:write"), Permissions.of(frozenset(), declined=frozenset({"kv:write"}))
-    blocked = text("SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))")
     with ThreadPoolExecutor(1) as pool, site.server.db.write() as tx:
         connections.trim(tx, OPERATOR, first["grant_id"], less)
         refresh = pool.submit(site.refresh, first)
-        wait_until(lambda: tx.first(blocked), "the refresh to wait")
+        wait_until(lambda: has_waiters(tx), "the refresh to wait")
     assert refresh.result().json().get("scope") == "kv:read", refresh.result().text
+
+
+def has_waiters(tx):
+    return tx.first(text("SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"))
+
+
+def after_first(monkeypatch, module, name, rival):
+    """Starts `rival` after the first call of a function, which returns once the rival waits for it."""
+    original, results = getattr(module, name), []
+
+    def paused(tx, *arguments, **options):
+        monkeypatch.setattr(module, name, original)
+        result = original(tx, *arguments, **options)
+        pool = ThreadPoolExecutor(1)
+        results.append(pool.submit(rival))
+        pool.shutdown(wait=False)
+        wait_until(lambda: has_waiters(tx), "the rival to wait")
+        return result
+
+    monkeypatch.setattr(module, name, paused)
+    return results
+
+
+def test_an_app_can_delete_itself_while_one_of_its_codes_is_redeemed(make_site, monkeypatch):
+    site = apps.open_site(make_site, "postgresql")
+    app = apps.register(site)
+    code, bearer = apps.authorize(site, app["client_id"]), f"Bearer {app['registration_access_token']}"
+    delete = partial(site.http.delete, app["registration_client_uri"], headers={"Authorization": bearer})
+    deletion = after_first(monkeypatch, requests, "redeem", delete)
+    reply = site.token("authorization_code", app["client_id"], **code)
+    assert (reply.status_code, deletion[0].result().status_code) == (200, 204)
+    assert site.introspect(reply.json(), "mcp") == {"active": False}
 
 
 def test_parallel_extensions_of_one_login_all_count(site):

@@ -14,7 +14,7 @@ from authserver.oauth.http import Call
 from authserver.oauth.registration import admission
 from authserver.oauth.registration.metadata import MAX_BYTES, Metadata, described_by, metadata_of
 from authserver.secret import Prefix, digest, new_id, new_secret
-from authserver.store import clients, connections, registrations
+from authserver.store import clients, connections, registrations, requests
 from authserver.store.audit import Actor
 from authserver.store.clients import AuthMethod, Client, Credentials, Origin
 from authserver.store.database import Tx
@@ -156,6 +156,8 @@ class ConfigurationEndpoint(_ForOneCall, rfc7592.ClientConfigurationEndpoint[Any
         with self.call.server.db.write() as tx:
             record = _locked(tx, client)
             actor = Actor.client(record.id, self.call.ip)
+            # First, because a consent or a redemption under way holds its request and needs the rest.
+            requests.remove_all(tx, record.id)
             connections.end(tx, actor, "The app removed its registration", client_id=record.id)
             admission.record(tx, "client_removed", record, self.call.ip)
             clients.remove(tx, record.id)
