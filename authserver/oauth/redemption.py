@@ -29,9 +29,12 @@ def redeem(request: Request, code: Code) -> dict[str, Any] | None:
         return None
     assert answer is not None and answer.connection_id is not None
     # Locked before its chain is read, or of two parallel extensions the second would overwrite the first.
-    extended = _locked(tx, answer.extends) if answer.extends else None
-    approved = _locked(tx, answer.connection_id)
-    if extended:
+    locked = {
+        it: _locked(tx, it)
+        for it in sorted(filter(None, (answer.extends, answer.connection_id)), key=connections.slot_for)
+    }
+    approved = locked[answer.connection_id]
+    if extended := locked.get(answer.extends or ""):
         approved = _less_what_was_taken_back(request, answer, approved, extended)
         answer = replace(
             answer, permissions=approved.permissions, raised=answer.raised & approved.permissions

@@ -65,9 +65,14 @@ def connection_from(row: Sequence[Any]) -> Connection:
     return Connection(load_set(row[0]), load_permissions(row[1]), load_set(row[2]), *row[3:])
 
 
+def slot_for(connection_id: str) -> int:
+    """Whoever locks several connections takes them in this order, so that no two wait for each other."""
+    return slot_of(digest(connection_id))
+
+
 def connection_values(connection: Connection) -> dict[str, Any]:
     return {column.name: getattr(connection, column.name) for column in CONNECTION_COLUMNS} | {
-        "slot": slot_of(digest(connection.id)),
+        "slot": slot_for(connection.id),
         "audience": join_scopes(connection.audience),
         "permissions": dump_permissions(connection.permissions),
         "requested": join_scopes(connection.requested),

@@ -126,6 +126,27 @@ def test_an_app_can_delete_itself_while_one_of_its_codes_is_redeemed(make_site, 
     assert site.introspect(reply.json(), "mcp") == {"active": False}
 
 
+def test_all_of_a_users_access_can_be_ended_while_a_login_is_extended(make_site, monkeypatch):
+    site = make_site("postgresql").seed()
+    user, first = site.session().user, site.login("kv:read")
+    site.clock.advance(3600 * 2)
+    started = site.start_device("d1:read", grant_id=first["grant_id"])
+    site.approve(started["user_code"])
+    # This rewrites the older connection, so that a scan of the table comes to it last.
+    first = site.refresh(first).json()
+
+    def end():
+        with site.server.db.write() as tx:
+            tx.execute(text("ANALYZE connections"))
+            end_all_access(tx, OPERATOR, user, "The user was disabled")
+
+    ending = after_first(monkeypatch, connections, "get", end)
+    reply = site.poll(started, existing_grant=first["refresh_token"])
+    ending[0].result()
+    assert reply.status_code == 200
+    assert site.introspect(reply.json()) == {"active": False}
+
+
 def test_parallel_extensions_of_one_login_all_count(site):
     first, wanted = site.login("user:read"), {"ai:read", "d1:read", "dns:read", "logs:read", "account:read"}
     waiting = [site.start_device(scope, grant_id=first["grant_id"]) for scope in wanted]
