@@ -40,8 +40,14 @@ def redeem(request: Request, code: Code) -> dict[str, Any] | None:
             answer, permissions=approved.permissions, raised=answer.raised & approved.permissions
         )
     proof = request.params.get("existing_grant")
-    held = rotation.present(request, proof) if proof and answer.extends else None
-    if held is not None and held.connection.id == answer.extends:
+    named = code.request.options.grant_id if answer.reused else answer.extends
+    held = rotation.present(request, proof) if proof and named in locked else None
+    if held is not None and held.connection.id == named:
+        if answer.reused:
+            # The page was skipped, so the connection has it all already.
+            return _widen_chain(
+                request, code, answer, replace(approved, requested=code.request.requested), held
+            )
         requests.settle(
             tx, code.request.id, Status.REDEEMED, replace(answer, connection_id=held.connection.id)
         )
@@ -106,7 +112,6 @@ def _issue(request: Request, code: Code, answer: Answer, source: Source) -> dict
 def _widen(
     request: Request, code: Code, answer: Answer, approved: Connection, held: RefreshToken
 ) -> dict[str, Any]:
-    """Only this chain and its new access token gain. Other tokens keep what they were issued with."""
     tx, old = request.tx, held.connection
     connections.save(tx, replace(approved, ended_at=tx.now))
     connection = replace(
@@ -118,17 +123,24 @@ def _widen(
         auth_time=approved.auth_time,
         amr=approved.amr,
     )
+    connections.save(tx, connection)
+    connections.record(tx, "widening", request.actor, connection, added=answer.raised.usable)
+    return _widen_chain(request, code, answer, approved, replace(held, connection=connection))
+
+
+def _widen_chain(
+    request: Request, code: Code, answer: Answer, approved: Connection, held: RefreshToken
+) -> dict[str, Any]:
+    """Only this chain and its new access token gain. Other tokens keep what they were issued with."""
     chain = replace(
         held.chain,
-        permissions=(held.chain.permissions | answer.permissions) & connection.permissions,
+        permissions=(held.chain.permissions | answer.permissions) & held.connection.permissions,
         audience=held.chain.audience | approved.audience,
         requested=held.chain.requested | approved.requested,
         auth_time=answer.auth_time,
         amr=answer.amr,
     )
-    connections.save(tx, connection)
-    refresh_tokens.save_chain(tx, chain)
-    connections.record(tx, "widening", request.actor, connection, added=answer.raised.usable)
-    held = replace(held, connection=connection, chain=chain)
+    refresh_tokens.save_chain(request.tx, chain)
+    held = replace(held, chain=chain)
     response = _issue(request, code, answer, rotation.source_of(request, held))
     return response | {"refresh_token": rotation.rotate(request, request.params["existing_grant"], held)}

@@ -31,10 +31,10 @@ def refusal(site, session, **changes):
     return raised.value
 
 
-def redeem(site, outcome, client="cli"):
+def redeem(site, outcome, client="cli", **params):
     code = query_of(outcome.redirect_url)["code"]
     return site.token(
-        "authorization_code", client, code=code, code_verifier=PKCE.verifier, redirect_uri=CALLBACK
+        "authorization_code", client, code=code, code_verifier=PKCE.verifier, redirect_uri=CALLBACK, **params
     )
 
 
@@ -198,6 +198,18 @@ class TestRememberedConsent:
         assert (tokens["grant_id"], scopes(tokens)) == (self.first["grant_id"], {"kv:read"})
         assert scopes(site.refresh(tokens, "web").json()) == {"kv:read"}
         assert scopes(site.refresh(self.first, "web").json()) == {"kv:write", "d1:read"}
+
+    def test_the_proof_keeps_the_old_scopes_when_the_page_is_skipped(self, site):
+        def skip(scope, proof=None, **params):
+            outcome = start(site, self.session, client_id="web", scope=scope, prompt="none", **params)
+            return redeem(site, outcome, "web", existing_grant=proof).json()
+
+        narrow = skip("kv:read")
+        wider = skip("d1:read", narrow["refresh_token"], grant_id=narrow["grant_id"])
+        assert (wider["grant_id"], scopes(wider)) == (narrow["grant_id"], {"kv:read", "d1:read"})
+        assert scopes(site.refresh(wider, "web").json()) == {"kv:read", "d1:read"}
+        assert scopes(site.introspect(narrow)) == {"kv:read"}
+        assert scopes(skip("d1:read", grant_id=narrow["grant_id"])) == {"d1:read"}
 
     def test_one_more_scope_shows_the_page(self, site):
         assert (
