@@ -36,11 +36,15 @@ def retire_server_keys(server: Server, actor: Actor, *, force: bool = False) -> 
     """Drop the older keys. Returns how many there were."""
     keys, lifetimes = read_key_file(_path(server)), server.settings.lifetimes
     # Waiting device codes, sign-ins under way and refresh tokens in their grace period need the old key.
-    needed = max(lifetimes.device_code, server.settings.login.time_to_finish, lifetimes.refresh_grace)
+    # So does a request for approval, which may wait for its user, then for an admin, then for the retry.
+    approval = 3 * server.settings.approvals.request_seconds
+    needed = max(
+        lifetimes.device_code, server.settings.login.time_to_finish, lifetimes.refresh_grace, approval
+    )
     wait = int(_path(server).stat().st_mtime) + needed - server.clock()
     if keys.older and wait > 0 and not force:
         raise UserError(
-            f"Logins in progress may need the old key for {wait} more seconds. Wait, or pass --force."
+            f"Logins and approvals may need the old key for {wait} more seconds. Wait, or pass --force."
         )
     if keys.older:
         _reseal(server, actor, "server_keys_retired")

@@ -53,8 +53,9 @@ def test_a_file_that_goes_bad_leaves_the_keys_in_use_and_is_logged_once(path, ca
     assert len(keyring.macs("test")) == 2
 
 
-def test_the_old_key_stays_for_as_long_as_a_sign_in_may_take(make_site, monkeypatch):
-    site = make_site(settings="[login]\ntime_to_finish = 1800")
+@pytest.mark.parametrize("settings", ["[login]\ntime_to_finish = 1800\n[approvals]\nrequest_seconds = 1", ""])
+def test_the_old_key_stays_for_as_long_as_a_sign_in_or_an_approval_may_take(make_site, monkeypatch, settings):
+    site = make_site(settings=settings)
     monkeypatch.setattr("authserver.server.Server.open", lambda settings: site.server)
     site.run("keys", "rotate-server")
     site.clock.advance(900)
