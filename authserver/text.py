@@ -7,7 +7,7 @@ from authserver.errors import UserError
 
 def lookup_key(name: str) -> str:
     """The form in which names are compared: letter case, stray spaces and Unicode spelling do not count."""
-    return unicodedata.normalize("NFKC", name.replace("\ufeff", "")).strip().casefold()
+    return " ".join(unicodedata.normalize("NFKC", name.replace("\ufeff", "")).split()).casefold()
 
 
 def clean_line(what: str, text: str, limit: int = 200) -> str:

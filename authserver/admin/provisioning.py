@@ -1,5 +1,6 @@
 """Users and accounts that another system owns, brought in step with what it says."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -19,7 +20,7 @@ from authserver.text import clean_line
 def account_with_id(tx: Tx, name: str | None) -> Account:
     """Spelt exactly. To a product `aB` and `Ab` may be two tenants, and one must not reach the other."""
     account = find_account(tx, name)
-    if name is not None and account.name != name.strip():
+    if name is not None and account.name != unicodedata.normalize("NFC", name.strip()):
         raise Conflict(
             f"The account {account.name!r} differs from {name!r} only in spelling. Use one of them."
         )

@@ -105,6 +105,11 @@ def test_a_password_from_a_file_or_a_generated_one_signs_in(site):
     assert check_password(site.server, "bob", password, "127.0.0.1").user.username == "bob"
 
 
+def test_a_username_signs_in_as_it_was_typed_when_it_was_added(site):
+    added = json.loads(site.run("user", "add", "Mary  Ann", "--role", "viewer", "--json").stdout)
+    assert check_password(site.server, "Mary  Ann", added["password"], "::1").user.username == "Mary Ann"
+
+
 def test_a_refused_user_is_not_half_added(site):
     fails(site.run("user", "add", "bob", "--role", "develper"), 'Did you mean "developer"?')
     fails(site.run("user", "add", "ALICE", "--role", "viewer"), "already exists")

@@ -88,6 +88,11 @@ def test_a_padded_id_is_the_same_user_in_a_path_as_in_a_body(site, api, erin):
     api("PUT", "/users/%20", {"username": "nobody"}, 404)
 
 
+def test_an_account_id_with_a_separate_accent_can_be_sent_twice(api):
+    first, second = (api("PUT", "/accounts/cafe%CC%81", {"title": title}) for title in ("One", "Two"))
+    assert second == first | {"title": "Two"}
+
+
 def test_a_filter_that_lost_its_value_does_not_match_everyone(site, api):
     tokens = site.login()
     assert "user" in api("GET", "/connections", status=400, user="")["error_description"]
