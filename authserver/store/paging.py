@@ -1,6 +1,5 @@
 """Keyset paging: a page starts after the last row of the one before, so every page costs the same."""
 
-import base64
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -55,12 +54,12 @@ def every(read_page: Callable[[str | None], Page[T]]) -> Iterator[T]:
 
 
 def write_cursor(values: Sequence[object]) -> str:
-    return base64.urlsafe_b64encode(json.dumps(list(values)).encode()).decode().rstrip("=")
+    return json.dumps(list(values)).encode().hex()
 
 
 def read_cursor(cursor: str, order: Sequence[ColumnElement[Any]]) -> list[Any]:
     try:
-        values = json.loads(base64.urlsafe_b64decode(cursor + "=="))
+        values = json.loads(bytes.fromhex(cursor))
     except (ValueError, RecursionError):
         values = None
     if not (isinstance(values, list) and len(values) == len(order) and all(map(_fits, values, order))):
