@@ -13,9 +13,10 @@ from authserver.errors import Conflict, UserError
 from authserver.keyfile import Keys, write_key_file
 from authserver.server import Server
 from authserver.settings import Settings, load_settings
-from authserver.store import accounts
+from authserver.store import accounts, catalogues
 from authserver.store.audit import OPERATOR
-from authserver.store.schema import migrate
+from authserver.store.database import Database
+from authserver.store.schema import migrate, stored_version
 from authserver.tomlfile import validate
 
 CONFIG_NAME = "authserver.toml"
@@ -24,12 +25,14 @@ CONFIG_NAME = "authserver.toml"
 def install(
     directory: Path, issuer: str, database_url: str | None = None, clock: Clock = system_clock
 ) -> Server:
-    """A catalogue.toml or key that is already in the folder is kept. A failure leaves no config behind."""
+    """A catalogue.toml or key that is already in the folder is kept. After a failure, only those are."""
     given = {"issuer": issuer, **({"database_url": database_url} if database_url else {})}
     settings = validate(Settings, given, "")
     config = directory / CONFIG_NAME
     if config.exists():
         raise Conflict(f"{config} already exists. Nothing was changed.")
+    own = (config, directory / settings.key_file, directory / settings.catalogue)
+    new = [path for path in own if not path.exists()]
     try:
         _write_files(directory, settings)
     except OSError as error:
@@ -37,15 +40,29 @@ def install(
     try:
         server = Server.open(load_settings(config), clock)
         file = read_catalogue(server)
+        _require_unused(server.db)
         migrate(server.db)
         with server.db.write() as tx:
             apply_catalogue(server, tx, OPERATOR, file)
             if not accounts.listed(tx, limit=1):
                 add_account(tx, OPERATOR, DEFAULT_ACCOUNT, "Default")
     except BaseException:
-        config.unlink()
+        for path in new:
+            path.unlink()
         raise
     return server
+
+
+def _require_unused(database: Database) -> None:
+    """The sample catalogue would replace the real one on every node, and the new key would read nothing."""
+    if database.is_sqlite and not os.path.exists(str(database.url.database)):
+        return
+    with database.read() as tx:
+        if stored_version(tx) and catalogues.current_version(tx):
+            raise Conflict(
+                "The database already holds an installation. Nothing was changed. "
+                f"To use it from here, copy its {CONFIG_NAME}, catalogue and key instead of running `init`."
+            )
 
 
 def _write_files(directory: Path, settings: Settings) -> None:

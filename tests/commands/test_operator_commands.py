@@ -50,6 +50,14 @@ def test_a_failed_init_can_be_run_again(tmp_path):
     assert init(tmp_path, "--issuer", "http://localhost:1").exit_code == 0
 
 
+def test_init_on_a_second_node_leaves_the_running_installation_alone(make_site, database, tmp_path):
+    site = make_site(database, catalogue=CATALOGUE.replace("api.example.com", "api.example.org")).seed()
+    tokens, url = site.login("user:read"), site.server.db.url.render_as_string(hide_password=False)
+    fails(init(tmp_path, "--issuer", site.issuer, "--database-url", url), "already holds an installation")
+    assert site.introspect(tokens)["active"]
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
