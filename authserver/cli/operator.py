@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +81,9 @@ def confirm_removal(what: str, yes: bool) -> None:
 
 def read_stdin_line() -> str:
     """One line, without the byte-order mark or line ending that an editor or a pipe adds."""
-    try:
-        return sys.stdin.buffer.readline(8192).decode("utf-8-sig").rstrip("\r\n")
-    except UnicodeDecodeError:
-        raise UserError("Standard input is not UTF-8.") from None
+    line = sys.stdin.buffer.readline(8192)
+    # UTF-16 without a byte-order mark would decode, with a NUL beside each letter.
+    if b"\0" not in line:
+        with suppress(UnicodeDecodeError):
+            return line.decode("utf-8-sig").rstrip("\r\n")
+    raise UserError("Standard input is not UTF-8.")

@@ -113,6 +113,12 @@ def test_a_password_from_a_file_or_a_generated_one_signs_in(site):
     assert check_password(site.server, "bob", password, "127.0.0.1").user.username == "bob"
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_a_password_in_utf_16_is_refused(site, encoding):
+    typed = "secret phrase\r\n".encode(encoding)
+    fails(site.run("user", "add", "bob", "--role", "viewer", "--password-stdin", input=typed), "not UTF-8")
+
+
 def test_a_username_signs_in_as_it_was_typed_when_it_was_added(site):
     added = json.loads(site.run("user", "add", "Mary  Ann", "--role", "viewer", "--json").stdout)
     assert check_password(site.server, "Mary  Ann", added["password"], "::1").user.username == "Mary Ann"
