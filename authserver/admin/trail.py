@@ -1,13 +1,17 @@
 """Searching the audit trail with filters as people type them."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, date, datetime
+from functools import partial
+from typing import Literal
 
-from authserver.errors import UserError
+from authserver.errors import NotFound, UserError
 from authserver.settings.lifetimes import DAY, HOUR, MINUTE
 from authserver.store import users
 from authserver.store.database import Tx
-from authserver.store.events import EventFilter
+from authserver.store.events import Event, EventFilter, search
+from authserver.store.paging import every
 
 _UNITS = {"m": MINUTE, "h": HOUR, "d": DAY}
 
@@ -18,6 +22,16 @@ def user_id_for(tx: Tx, typed: str | None) -> str | None:
         return None
     user = users.named(tx, typed)
     return user.id if user else typed
+
+
+def removed_id(
+    tx: Tx, what: Literal["user", "account"], is_meant: Callable[[Event], bool], otherwise: NotFound
+) -> str:
+    """The id in the trail of the last one that was removed and is meant. It may read every event."""
+    for event in every(partial(search, tx, EventFilter(kind=f"{what}_removed"), limit=1000)):
+        if is_meant(event):
+            return str(event.user_id if what == "user" else event.account_id)
+    raise otherwise
 
 
 def read_kind(typed: str | None) -> str | None:

@@ -96,5 +96,6 @@ def remove_user(
             keep_an_admin(tx, catalogue, user, membership.account)
         audit.record(tx, "member_removed", actor, user_id=user.id, account_id=membership.account.id)
     end_all_access(tx, actor, user, "The user was removed")
-    audit.record(tx, "user_removed", actor, user_id=user.id)
+    # From here on, only this event leads from the user's name or `sub` to their trail.
+    audit.record(tx, "user_removed", actor, user_id=user.id, id=user.id, sub=user.subject)
     users.remove(tx, user.id)

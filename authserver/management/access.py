@@ -1,5 +1,6 @@
 """Connections, revocation and the audit trail."""
 
+import unicodedata
 from typing import Annotated
 
 from pydantic import Field
@@ -11,7 +12,7 @@ from authserver.admin.descriptions import ConnectionRecord, EventRecord, describ
 from authserver.admin.leaks import revoke_leaked
 from authserver.admin.provisioning import account_with_id
 from authserver.admin.sweeps import sweep
-from authserver.admin.trail import read_kind
+from authserver.admin.trail import read_kind, removed_id
 from authserver.errors import NotFound, UserError
 from authserver.management.operation import Context, Input, Listing, Operation, Paging, Text, listing
 from authserver.management.people import user_with_id
@@ -33,10 +34,16 @@ class Whose(Input):
     def ids(self, context: Context) -> dict[str, str]:
         found = {"client_id": self.client_id} if self.client_id else {}
         if self.account:
-            found["account_id"] = account_with_id(context.tx, self.account).id
+            found["account_id"] = self._account_id(context)
         if self.user:
-            found["user_id"] = user_with_id(context, self.user).id
+            found["user_id"] = self._user_id(context)
         return found
+
+    def _account_id(self, context: Context) -> str:
+        return account_with_id(context.tx, self.account).id
+
+    def _user_id(self, context: Context) -> str:
+        return user_with_id(context, self.user).id
 
 
 class ConnectionQuery(Whose, Paging):
@@ -48,6 +55,19 @@ class EventQuery(Whose, Paging):
     kind: Text | None = None
     since: Moment | None = None
     before: Moment | None = None
+
+    def _account_id(self, context: Context) -> str:
+        try:
+            return super()._account_id(context)
+        except NotFound as error:
+            name = unicodedata.normalize("NFC", self.account)
+            return removed_id(context.tx, "account", lambda it: it.detail["name"] == name, error)
+
+    def _user_id(self, context: Context) -> str:
+        try:
+            return super()._user_id(context)
+        except NotFound as error:
+            return removed_id(context.tx, "user", lambda it: it.detail.get("sub") == self.user, error)
 
 
 class Token(Input):

@@ -191,3 +191,17 @@ def test_any_filters_and_page_size_give_each_matching_event_once_in_order(mixed_
         found = list(every(lambda after: search(tx, EventFilter(**which), after, size)))
     expected = [number for number, values in enumerate(written) if which.items() <= values.items()]
     assert [it.detail["number"] for it in found if "number" in it.detail] == expected[::-1]
+
+
+def test_a_removed_user_or_account_is_still_found_by_name(site):
+    site.add_account("gone")
+    site.add_user("zed", account="gone")
+    site.run("user", "remove", "zed", "--yes")
+    site.run("account", "remove", "gone", "--yes")
+    before = events(site, "--user", " Zed")
+    assert [it["kind"] for it in before] == ["user_added", "member_added", "member_removed", "user_removed"]
+    assert events(site, "--user", "zed", "--account", "Gone") == before[1:3]
+
+    site.add_user("zed")
+    assert [it["kind"] for it in events(site, "--user", "zed")] == ["user_added", "member_added"]
+    assert events(site, "--user", before[-1]["detail"]["id"]) == before

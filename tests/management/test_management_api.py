@@ -173,3 +173,16 @@ def test_no_other_credential_opens_any_operation(site):
 
 def test_a_kind_of_event_is_found_however_it_is_typed(api):
     assert [it["username"] for it in api("GET", "/audit", kind="User-Added")["items"]] == ["alice"]
+
+
+def test_the_trail_of_a_deleted_user_or_account_can_still_be_read(site, api, erin):
+    site.login(user="erin")
+    api("DELETE", f"/users/{erin}", status=204)
+    api("DELETE", "/accounts/t-7", status=204)
+    api("PUT", "/users/43", {"username": "erin"})
+    api("DELETE", "/users/43", status=204)
+    for whose in ({"user": "idp/42é"}, {"account": "t-7"}, {"user": "idp/42é", "account": "t-7"}):
+        assert len(api("GET", "/audit", kind="consent", **whose)["items"]) == 1
+    assert [it["kind"] for it in api("GET", "/audit", user="43")["items"]] == ["user_removed", "user_added"]
+    api("GET", "/audit", status=404, user="44")
+    api("GET", "/audit", status=404, account="T-7")

@@ -1,5 +1,6 @@
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 
 import click
@@ -7,16 +8,18 @@ import click
 from authserver.admin.accounts import find_account
 from authserver.admin.descriptions import describe_event
 from authserver.admin.event_kinds import TITLES
-from authserver.admin.trail import read_filter
+from authserver.admin.trail import read_filter, removed_id
 from authserver.admin.users import find_user
 from authserver.cli.events import print_events
 from authserver.cli.filters import refuse_empty
 from authserver.cli.operator import with_server
-from authserver.errors import did_you_mean
+from authserver.errors import NotFound, did_you_mean
 from authserver.server import Server
 from authserver.store import events
+from authserver.store.database import Tx
 from authserver.store.events import Event, EventFilter
 from authserver.store.paging import Page, every
+from authserver.text import lookup_key
 
 _PAGE = 1000
 _DEFAULT_LIMIT = 50
@@ -24,7 +27,7 @@ _DEFAULT_LIMIT = 50
 
 @click.command("audit")
 @click.option("--account", help="Only this account's events.")
-@click.option("--user", help="Only events about this user: a username, or a removed user's usr_ id.")
+@click.option("--user", help="Only events about this user: a username or a usr_ id.")
 @click.option("--client", metavar="CLIENT_ID", help="Only events about this client.")
 @click.option("--connection", metavar="ID", help="Only events about this connection.")
 @click.option("--kind", help="Only this kind, such as consent, trim or replay.")
@@ -44,9 +47,9 @@ def command(
     """Print the audit trail, oldest first."""
     refuse_empty(account=account, **typed)
     with server.db.read() as tx:
+        which = read_filter(tx, account_id=_account_id(tx, account) if account else None, **typed)
         if (user := typed["user"]) and not user.strip().startswith(("usr_", "svc_")):
-            find_user(tx, user)
-        which = read_filter(tx, account_id=find_account(tx, account).id if account else None, **typed)
+            which = replace(which, user_id=_user_id(tx, user))
     if limit is None:
         limit = 0 if as_json else _DEFAULT_LIMIT
     found = iter(_read(server, which, limit))
@@ -60,6 +63,20 @@ def command(
     if not printed:
         hint = did_you_mean(which.kind, TITLES) if which.kind and which.kind not in TITLES else ""
         click.echo(f"No events match.{hint}", err=True)
+
+
+def _user_id(tx: Tx, name: str) -> str:
+    try:
+        return find_user(tx, name).id
+    except NotFound as error:
+        return removed_id(tx, "user", lambda it: lookup_key(it.username or "") == lookup_key(name), error)
+
+
+def _account_id(tx: Tx, name: str) -> str:
+    try:
+        return find_account(tx, name).id
+    except NotFound as error:
+        return removed_id(tx, "account", lambda it: lookup_key(it.detail["name"]) == lookup_key(name), error)
 
 
 def _read(server: Server, which: EventFilter, limit: int) -> Iterable[Event]:
