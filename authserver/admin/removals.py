@@ -6,6 +6,7 @@ last, so a removal that was interrupted can be repeated.
 
 from authserver.admin import sweeps
 from authserver.admin.clients import remove_client, set_disabled
+from authserver.admin.services import is_operators
 from authserver.store import account_lists, accounts, audit, belongings, clients, connections
 from authserver.store.accounts import Account
 from authserver.store.audit import Actor
@@ -57,6 +58,5 @@ def _still_there(tx: Tx, client: Client) -> Client | None:
 
 def _own_services(tx: Tx, account: Account) -> list[Client]:
     services = [it.client for it in every(lambda after: account_lists.services(tx, account.id, after))]
-    held = accounts.memberships_by_user(tx, [it.service_user_id or "" for it in services])
-    own = (it for it in services if len(held.get(it.service_user_id or "", ())) == 1)
+    own = (it for it in services if not is_operators(tx, it))
     return [current for it in own if (current := _still_there(tx, it))]
