@@ -45,10 +45,18 @@ def left_behind(server: Server, tx: Tx, file: CatalogueFile) -> list[str]:
         f"The role {role} is held by members but is not in the catalogue, so it allows nothing."
         for role in sorted(accounts.roles_in_use(tx) - file.roles.keys())
     ]
+    own = clients.listed(tx, registered_by_operator=True)
     warnings += [
         f"The client {client.id} introspects {name}, which is not in the catalogue, so it sees no token."
-        for client in clients.listed(tx, registered_by_operator=True)
+        for client in own
         for name in sorted(client.introspects - catalogue.resources.keys())
+    ]
+    listed = {pattern for client in own for pattern in client.required | client.optional}
+    gone = {pattern for pattern in listed if not catalogue.expand([pattern])}
+    warnings += [
+        f"The client {client.id} lists {' '.join(sorted(lost))}, which the catalogue does not have."
+        for client in own
+        if (lost := gone & (client.required | client.optional))
     ]
     return warnings
 

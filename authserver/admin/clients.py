@@ -1,6 +1,7 @@
 """Clients that the operator, or an account's admin, registers."""
 
 import re
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -91,7 +92,7 @@ def change_client(tx: Tx, catalogue: Catalogue, actor: Actor, client: Client, **
         if GrantType.REFRESH_TOKEN not in client.grant_types:
             raise UserError("Only an app that people log in to can have redirect URIs.")
         changes["grant_types"] = client.grant_types ^ {GrantType.AUTHORIZATION_CODE}
-    client = _checked(catalogue, replace(client, **changes))
+    client = _checked(catalogue, replace(client, **changes), changes)
     clients.save(tx, client)
     _record(tx, "client_changed", actor, client, changed=set(changes), **_powers(client))
     return client
@@ -163,7 +164,10 @@ def _grant_types(new: NewClient) -> frozenset[str]:
     return frozenset(grant_type.value for grant_type, wanted in given.items() if wanted)
 
 
-def _checked(catalogue: Catalogue, client: Client) -> Client:
+def _checked(
+    catalogue: Catalogue, client: Client, changed: Collection[str] = ("required", "optional")
+) -> Client:
+    """A list that is not being changed may name scopes that have left the catalogue since."""
     client = replace(
         client,
         name=clean_line("client name", client.name, 128),
@@ -176,8 +180,9 @@ def _checked(catalogue: Catalogue, client: Client) -> Client:
             check_redirect_uri(uri)
         except ValueError as error:
             raise UserError(f"The redirect URI {uri!r} is not accepted: it {error}.") from None
-    check_scope_list(catalogue, "The required list", client.required)
-    check_scope_list(catalogue, "The optional list", client.optional)
+    for name, patterns in (("required", client.required), ("optional", client.optional)):
+        if name in changed:
+            check_scope_list(catalogue, f"The {name} list", patterns)
     if client.grant_types and not (client.required or client.optional):
         raise UserError("Give the client at least one required or optional scope.")
     return client

@@ -106,6 +106,17 @@ def test_catalogue_apply_shows_what_changes_and_what_it_strands(site):
     )
 
 
+def test_what_a_renamed_role_or_scope_leaves_behind_can_be_found_and_edited(site):
+    uris = ("https://new.example.com/cb", "https://lost.example.com/cb")
+    site.add_client("app", redirect_uris=uris, required="kv:read", optional="kv:* d1:*")
+    edited = CATALOGUE.replace("kv:", "store:").replace("roles.developer", "roles.engineer")
+    (site.directory / "catalogue.toml").write_text(edited)
+    assert "The client app lists kv:* kv:read, which" in site.run("catalogue", "apply").stderr
+    assert "alice" in site.run("member", "list", "--role", "developer").stdout
+    assert site.run("client", "edit", "app", "--redirect-uri", uris[0]).exit_code == 0
+    fails(site.run("client", "edit", "app", "--optional", "kv:*"), "matches no scope")
+
+
 def test_a_password_from_a_file_or_a_generated_one_signs_in(site):
     site.run("user", "add", " Zoë ", "--role", "Viewer", "--password-stdin", input="\ufeffsecret phrase\r\n")
     assert check_password(site.server, "ZOE\u0308", "secret phrase", "127.0.0.1").user.username == "Zoë"

@@ -7,7 +7,7 @@ from authserver.admin.authority import member_named
 from authserver.cli.operator import account_option, confirm_removal, with_server, yes_option
 from authserver.cli.output import json_option, print_table
 from authserver.server import Server
-from authserver.store import account_lists
+from authserver.store import account_lists, accounts
 from authserver.store.audit import OPERATOR
 from authserver.store.paging import every
 
@@ -25,7 +25,10 @@ def list_(server: Server, account: str | None, role: str | None, as_json: bool) 
     """List an account's members."""
     with server.db.read() as tx:
         account_id = find_account(tx, account).id
-        name = server.catalogues.current(tx).role_named(role).name if role else None
+        name = role or None
+        # Members may still hold a role that has left the catalogue.
+        if role and role not in accounts.roles_in_use(tx):
+            name = server.catalogues.current(tx).role_named(role).name
         found = every(lambda after: account_lists.members(tx, account_id, role=name, after=after, limit=1000))
         print_table(
             map(describe_member, found), ("username", "name", "role", "disabled", "joined_at"), as_json
