@@ -19,6 +19,8 @@ def back_up(database: Database, target: Path, *, replace: bool = False) -> None:
     live = sqlite_file(database).resolve()
     if str(target.resolve()) in (str(live), f"{live}-wal", f"{live}-shm"):
         raise UserError(f"{target} is the database itself.")
+    if target.exists() and not target.is_file():
+        raise UserError(f"{target} is a pipe or a device. A backup goes to an ordinary file.")
     if target.exists() and not replace:
         raise UserError(f"{target} already exists. Pass --force to replace it.")
     try:

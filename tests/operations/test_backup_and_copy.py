@@ -1,3 +1,4 @@
+import os
 import shutil
 import threading
 
@@ -82,3 +83,10 @@ def test_a_forced_backup_does_not_replace_the_key(make_site):
     before = key.read_bytes()
     assert "own files" in site.run("backup", "--force", str(key)).output
     assert key.read_bytes() == before
+
+
+def test_a_forced_backup_does_not_replace_a_pipe(make_site, tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    assert "ordinary file" in make_site().run("backup", "--force", str(pipe)).output
+    assert pipe.is_fifo()
