@@ -8,16 +8,18 @@ import os
 import secrets
 import signal
 import threading
+from contextlib import suppress
 from pathlib import Path
 from wsgiref.types import WSGIApplication
 
-from authserver.errors import UserError
+from authserver.errors import Unavailable, UserError
 from authserver.server import Server
 from authserver.serving.app import create_app
 from authserver.serving.bodies import SECONDS_BETWEEN_LOOKS, Bodies
 from authserver.serving.jobs import start_jobs
 from authserver.serving.traffic import Traffic
 from authserver.settings import Settings
+from authserver.store.catalogues import current_version
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,10 @@ def load_worker(settings: Settings, port: int, metrics_folder: Path | None) -> W
     except UserError as error:
         log.error("a worker cannot start: %s", error)
         raise SystemExit(1) from None
+    if server.db.is_sqlite:
+        # An open connection is how `db copy` tells that a server is running.
+        with suppress(Unavailable), server.db.read() as tx:
+            current_version(tx)
     jobs = start_jobs(server)
     bodies = Bodies(settings.operations, port)
     jobs.every(SECONDS_BETWEEN_LOOKS, "bodies", bodies.look)

@@ -4,8 +4,8 @@ import threading
 
 from tests.operations import formats
 from tests.operations.logins import assert_intact, reopen
-from tests.support.loopback import free_port
-from tests.support.site import CATALOGUE
+from tests.support.loopback import free_port, is_listening
+from tests.support.site import CATALOGUE, Site
 
 
 def restore(site, backup):
@@ -90,3 +90,14 @@ def test_a_forced_backup_does_not_replace_a_pipe(make_site, tmp_path):
     os.mkfifo(pipe)
     assert "ordinary file" in make_site().run("backup", "--force", str(pipe)).output
     assert pipe.is_fifo()
+
+
+def test_a_move_is_refused_beside_a_server_that_has_had_no_request_yet(make_site, postgres, monkeypatch):
+    # The usual wait asks /readyz, which would open the database.
+    def is_alive(site):
+        return is_listening(site.port) and site.http.get("/healthz").status_code == 200
+
+    monkeypatch.setattr(Site, "_is_ready", is_alive)
+    site = make_site(mode="granian")
+    site.server.db.close()
+    assert "Stop the server first" in site.run("db", "copy", postgres.new_database()).output
