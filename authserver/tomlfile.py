@@ -53,6 +53,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path}: the file is not UTF-8. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path}: not valid TOML: {error}. {_hint(text, error)}".rstrip()) from None
+    except ValueError:
+        raise UserError(f"{path}: a number has too many digits.") from None
     except RecursionError:
         raise UserError(f"{path}: values are nested too deeply.") from None
 

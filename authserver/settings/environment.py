@@ -44,6 +44,6 @@ def _value(variable: str, text: str) -> object:
         # Most likely a secret that failed to load. Falling back on the file would hide that.
         raise UserError(f"{variable} is empty. Give it a value, or unset it.")
     if text.startswith(("[", "{")):
-        with suppress(tomllib.TOMLDecodeError, RecursionError):
+        with suppress(ValueError, RecursionError):
             return tomllib.loads(f"value = {text}")["value"]
     return text

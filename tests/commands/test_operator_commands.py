@@ -75,8 +75,9 @@ def test_init_on_a_second_node_leaves_the_running_installation_alone(make_site, 
         ('title = "View KV storage"', 'implies = ["d1:write"]\ntitle = "x"', ["cannot imply a write"]),
         ("[roles.admin]", "[roles.admin", ["not valid TOML", "line"]),
         ("[roles.admin]", "```toml\n[roles.admin]", ["not valid TOML", "Markdown"]),
+        ("admin = true", f"admin = {'9' * 5000}", ["too many digits"]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_wrong_catalogue_gets_one_message_with_file_key_and_cause(site, old, new, words):
     (site.directory / "catalogue.toml").write_text(CATALOGUE.replace(old, new, 1))
