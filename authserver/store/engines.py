@@ -24,7 +24,7 @@ def parse_database_url(text: str, directory: Path) -> URL:
         return url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_DEFAULTS, **url.query})
     if backend != "sqlite":
         raise ValueError("must start with sqlite:/// or postgresql://.")
-    if not url.database or url.database == ":memory:":
+    if not url.database or url.database == ":memory:" or "\0" in url.database:
         raise ValueError("must name a file, such as sqlite:///authserver.db.")
     return URL.create("sqlite", database=str(directory / url.database))
 
@@ -41,7 +41,10 @@ def make_engine(url: URL) -> Engine:
         engine = create_engine(url, connect_args=arguments, **options)
         setup = ["PRAGMA foreign_keys = ON", "PRAGMA synchronous = FULL"]
     else:
-        engine = create_engine(url, **options)
+        try:
+            engine = create_engine(url, **options)
+        except ArgumentError as error:
+            raise UserError(f"An option in the database URL is wrong: {error}.") from None
         setup = [f"SET lock_timeout = '{LOCK_WAIT_SECONDS}s'"]
 
     @event.listens_for(engine, "connect")

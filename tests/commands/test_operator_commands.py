@@ -50,6 +50,13 @@ def test_a_failed_init_can_be_run_again(tmp_path):
     assert init(tmp_path, "--issuer", "http://localhost:1").exit_code == 0
 
 
+@pytest.mark.parametrize(
+    ("url", "cause"), [("postgresql://a@127.0.0.1/x?port=abc", "port"), ("sqlite:///a%00b", "name a file")]
+)
+def test_a_mistyped_database_url_gets_its_cause(tmp_path, url, cause):
+    fails(init(tmp_path, "--issuer", "http://localhost:1", "--database-url", url), cause)
+
+
 def test_init_on_a_second_node_leaves_the_running_installation_alone(make_site, database, tmp_path):
     site = make_site(database, catalogue=CATALOGUE.replace("api.example.com", "api.example.org")).seed()
     tokens, url = site.login("user:read"), site.server.db.url.render_as_string(hide_password=False)
