@@ -144,6 +144,8 @@ class Proxy:
         if response.status == 401:
             # Passed on, it would make the caller throw away a good token.
             raise bad_gateway("The upstream refused the gateway's own credential.")
+        if response.status < 200:
+            raise bad_gateway(f"The upstream ended the call with the status {response.status}.")
         fields = [
             (name, self._links.rewritten(name, value, host))
             for name, value in to_caller(response.raw_headers, self.own_headers)

@@ -407,6 +407,16 @@ def test_a_reply_with_two_encoding_headers_is_not_passed_on_half_decoded(gateway
     assert gateway.http.get("/kv/a", headers=bearer(reader)).status_code == 502
 
 
+@pytest.mark.parametrize("status", [b"000", b"099", b"101"])
+def test_a_status_that_cannot_end_a_call_is_a_502(gateway, upstream, reader, status):
+    def respond(handler):
+        handler.close_connection = True
+        handler.wfile.write(b"HTTP/1.1 %b Odd\r\nContent-Length: 0\r\n\r\n" % status)
+
+    upstream.respond = respond
+    assert gateway.raw("GET", "/kv/a", bearer(reader)) == 502
+
+
 def test_a_replys_header_keeps_its_bytes(gateway, upstream, reader):
     named = 'attachment; filename="café.txt"'
     upstream.respond = lambda handler: handler.reply(b"ok", 200, {"Content-Disposition": named})
