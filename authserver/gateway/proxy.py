@@ -10,6 +10,7 @@ import aiohttp
 from yarl import URL
 
 from authserver.gateway.call import Call
+from authserver.gateway.compression import COMPRESSIONS, UNDONE, codings_in, decompressed
 from authserver.gateway.config import GatewayConfig
 from authserver.gateway.headers import Headers, RawHeaders, to_caller, to_upstream
 from authserver.gateway.links import Links
@@ -23,7 +24,6 @@ from authserver.guard.streams import while_allowed
 CONNECT_SECONDS = 10
 # Node and uvicorn close idle connections after 5 s. Closing first avoids sending into one as it closes.
 _KEEPALIVE_SECONDS = 4
-_UNDONE_CODINGS = frozenset({"gzip", "deflate", "br", "zstd"})
 _ABOUT_COMPRESSED_BYTES = (
     *("content-encoding", "content-length", "accept-ranges"),
     *("content-md5", "content-digest", "repr-digest", "digest"),
@@ -43,6 +43,7 @@ class Reply:
     headers: Headers
     media_type: str
     chunks: AsyncIterator[bytes]
+    was_compressed: bool
 
     def without(self, *names: str) -> Headers:
         return [(name, value) for name, value in self.headers if name not in names]
@@ -150,14 +151,18 @@ class Proxy:
             (name, self._links.rewritten(name, value, host))
             for name, value in to_caller(response.raw_headers, self.own_headers)
         ]
-        chunks = self._mask.stream(response.content.iter_any())
-        reply = Reply(response.status, fields, response.content_type, chunks)
-        # An upstream may compress though asked not to. aiohttp undoes these, so that the mask can read it.
-        codings = [coding.lower() for coding in response.headers.getall("content-encoding", ())]
-        if not _UNDONE_CODINGS.isdisjoint(codings):
+        chunks: AsyncIterator[bytes] = response.content.iter_any()
+        # An upstream may compress though asked not to.
+        codings = codings_in(response.headers.getall("content-encoding", ()))
+        if compressed := not COMPRESSIONS.isdisjoint(codings):
+            if len(codings) > 1 or codings[0] not in UNDONE:
+                raise bad_gateway("The upstream's reply is encoded twice, or not with gzip or deflate.")
             # RFC 9110 §14.1.2: a range counts compressed bytes, so it is no part of what the caller is sent.
-            if response.status == 206 or len(codings) > 1:
-                raise bad_gateway("The upstream's reply is a range of compressed data, or is encoded twice.")
+            if response.status == 206:
+                raise bad_gateway("The upstream's reply is a range of compressed data.")
+            chunks = decompressed(chunks, codings[0])
+        reply = Reply(response.status, fields, response.content_type, self._mask.stream(chunks), compressed)
+        if compressed:
             reply.headers = reply.without(*_ABOUT_COMPRESSED_BYTES)
         return reply
 
@@ -168,8 +173,9 @@ class Proxy:
             (name.encode("latin-1"), self._mask.over(value.encode(errors="surrogateescape")))
             for name, value in reply.headers
         ]
-        # All of it is in memory already, so it goes in one write.
-        whole = b"".join([part async for part in reply.chunks]) if response.content.is_eof() else None
+        # What is all in memory already goes in one write.
+        in_memory = response.content.is_eof() and not reply.was_compressed
+        whole = b"".join([part async for part in reply.chunks]) if in_memory else None
         call.status = response.status
         await call.send({"type": "http.response.start", "status": response.status, "headers": raw})
         if whole is not None:
@@ -190,6 +196,7 @@ class Proxy:
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS, ssl=tls),
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
+            auto_decompress=False,
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept", "Content-Type", "User-Agent"),
             middlewares=(_never_repeat_a_write,),

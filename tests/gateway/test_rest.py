@@ -2,6 +2,7 @@ import gzip
 import json
 import posixpath
 import socket
+import zlib
 from urllib.parse import quote, unquote
 
 import httpx2
@@ -405,6 +406,45 @@ def test_a_decompressed_reply_has_no_header_about_the_compressed_bytes(gateway, 
 def test_a_reply_with_two_encoding_headers_is_not_passed_on_half_decoded(gateway, upstream, reader):
     upstream.respond = lambda handler: handler.reply(b"text", 200, {"content-encoding": "x"}, compress=True)
     assert gateway.http.get("/kv/a", headers=bearer(reader)).status_code == 502
+
+
+@pytest.mark.parametrize(
+    ("coding", "pack"),
+    [
+        ("gzip", lambda data: gzip.compress(data[:9]) + gzip.compress(data[9:])),
+        ("X-Gzip", gzip.compress),
+        ("gzip, identity", gzip.compress),
+        ("deflate", zlib.compress),
+        ("deflate", lambda data: zlib.compress(data, wbits=-15)),
+    ],
+)
+def test_a_compressed_reply_arrives_whole_and_masked(gateway, upstream, reader, coding, pack):
+    padding = " " * 1_000_000
+    packed = pack(f"{UPSTREAM_KEY}{padding}".encode())
+    upstream.respond = lambda handler: handler.reply(packed, 200, {"Content-Encoding": coding})
+    reply = gateway.http.get("/kv/a", headers=bearer(reader))
+    assert reply.text.replace(padding, ".") == "*" * len(UPSTREAM_KEY) + "."
+    assert gateway.http.head("/kv/a", headers=bearer(reader)).status_code == 200
+
+
+@pytest.mark.parametrize("coding", ["gzip, gzip", "br", "compress"])
+def test_a_reply_that_the_mask_cannot_read_is_not_passed_on(gateway, upstream, reader, coding):
+    upstream.respond = lambda handler: handler.reply(b"packed", 200, {"Content-Encoding": coding})
+    assert gateway.raw("GET", "/kv/a", bearer(reader)) == 502
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:500], lambda data: data[:-8] + bytes(8)])
+def test_a_compressed_reply_that_is_cut_short_or_damaged_never_looks_complete(
+    gateway, upstream, reader, damage
+):
+    def respond(handler):
+        handler.close_connection = True
+        packed = gzip.compress(str(list(range(1000))).encode())
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n" + damage(packed))
+
+    upstream.respond = respond
+    with pytest.raises(httpx2.TransportError):
+        gateway.http.get("/kv/a", headers=bearer(reader))
 
 
 @pytest.mark.parametrize("status", [b"000", b"099", b"101"])
