@@ -103,7 +103,8 @@ class _Node(Generic[T]):
             yield from self.literals[key].candidates(keys, position + 1)
         for before, after in self.affixes:
             node = self.placeholders.get((key[:before], key[len(key) - after :]))
-            if node and len(key) > before + after:
+            # A placeholder is never empty, but whoever writes `delete*` means `delete` too: it has a claim.
+            if node and len(key) >= before + after:
                 yield from node.candidates(keys, position + 1)
         yield self.rests
 

@@ -167,3 +167,10 @@ def test_importing_the_gateway_loads_no_server_code():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     server = [f"authserver.{name}" for name in ("store", "oauth", "web", "identity", "permissions")]
     assert not {"flask", "sqlalchemy", "authlib", "mcp", *server} & set(loaded.split())
+
+
+def test_a_name_that_leaves_a_wildcard_empty_does_not_fall_to_a_broader_rule():
+    table = RuleTable(Rule(tool=pattern, scopes=["a"]) for pattern in ("*", "delete*", "*-secret"))
+    assert [table.match_name("tool", name) for name in ("delete", "-secret")] == [None, None]
+    rules = [table.match_name("tool", name).rule.tool for name in ("delet", "delete-a", "delete-secret")]
+    assert rules == ["*", "delete*", "*-secret"]
