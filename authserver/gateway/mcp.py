@@ -40,7 +40,7 @@ class McpDoor:
                 fields = {"content-type": "application/json"} if message else {}
                 if sealed is not None:
                     if not self._seal.is_callers(sealed, call.caller):
-                        raise no_such_session()
+                        raise self.proxy.guard.overruled(call.caller, no_such_session())
                     fields[SESSION_HEADER] = claimed(sealed).id
                 if message and call.rule:
                     await self._schemas.confirm(call, call.caller, message, call.rule, fields)

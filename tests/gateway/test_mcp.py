@@ -3,7 +3,9 @@ import json
 import httpx2
 import pytest
 
+from tests.approvals.steps import audited
 from tests.gateway.rig import bearer, open_session, rpc
+from tests.support.loopback import wait_until
 
 JSON = {"Content-Type": "application/json"}
 TOOLS = {
@@ -144,6 +146,12 @@ def test_one_user_cannot_use_anothers_session(gateway, upstream, server, reader,
     for tokens in (reader, writer):
         assert rpc(gateway, tokens, "ping", session).status_code == 200
     assert [seen.headers.get_all("Mcp-Session-Id") for seen in upstream.received] == [["s.1"], ["s.1"]]
+
+
+def test_a_call_in_anothers_session_is_in_the_audit_trail(gateway, upstream, server, reader):
+    session, bob = open_session(gateway, upstream, reader), server.login("tools:read", user="bob")
+    assert rpc(gateway, bob, "prompts/get", session, name="greet").status_code == 404
+    wait_until(lambda: bob["grant_id"] in str(audited(server, "refusal")), "the evidence")
 
 
 def test_a_client_that_offered_url_elicitation_gets_the_approval_link_that_way(
