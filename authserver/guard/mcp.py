@@ -67,6 +67,8 @@ def protect(
     # Public to the router's guard, which covers custom routes, because it checks each message itself.
     app.router.routes[0] = Route(route.path, public(endpoint))
     router = GuardedRouter(app.router, guard, (), lambda: {*declarations.scopes(), *scopes})
+    # The router's guard answers this before any route. The route shows it to the guard of an outer app.
+    app.router.routes.append(Route(guard.settings.metadata_path, public(router), methods=["GET"]))
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         is_message = scope["type"] == "http" and scope["path"] == route.path  # spared two rounds of routing

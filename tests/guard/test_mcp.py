@@ -2,11 +2,14 @@
 
 import json
 
+import httpx2
 import pytest
+from fastapi import FastAPI
 from mcp import Client, MCPError
 
-from authserver.guard import needs, public
-from tests.guard.apis import McpApi, bearer, mcp_post, using
+from authserver.guard import asgi, needs, public
+from tests.guard.apis import McpApi, bearer, mcp_post, serving, using
+from tests.guard.conftest import OTHER_API
 from tests.support.loops import run_async
 
 ACCEPT = {"Accept": "application/json, text/event-stream"}
@@ -183,3 +186,14 @@ def test_the_server_refuses_to_work_around_the_guard(api):
     ):
         run_async(directly())
     assert api.ran == []
+
+
+def test_a_server_mounted_in_a_guarded_app_can_be_discovered_and_keeps_its_rules(auth, options):
+    api = McpApi(**options)
+    outer = FastAPI(lifespan=lambda _: api.app.router.lifespan_context(api.app))
+    asgi.protect(outer, **options | {"resource": f"{OTHER_API}/v1"})
+    outer.mount("/", api.app)
+    with serving(outer) as url, httpx2.Client(base_url=url, trust_env=False, timeout=30) as api.http:
+        assert api.http.get(api.guard.settings.metadata_path).json()["resource"] == options["resource"]
+        tokens = auth.login("kv:read")
+        assert [api.call(name, tokens).status_code for name in ("read", "write")] == [200, 403]
