@@ -85,7 +85,7 @@ class McpDoor:
         return await check_message(guard, call.authorization, message, lookup, client_ip=call.client_ip)
 
     def _lookup(self, call: Call | None, kind: str, name: str, arguments: Mapping[str, Any]) -> Need | None:
-        match = self.proxy.upstream.table.match_name(kind, name)
+        match = self.proxy.upstream.table.match_name("resource" if kind == "template" else kind, name)
         if call:
             call.rule = match.rule if match else None
         return match.need(name, arguments) if match else None

@@ -9,7 +9,7 @@ from authserver.guard.caller import Caller
 from authserver.guard.mcp_messages import BadMessage, Message, member
 from authserver.guard.rules import Need
 
-Kind = Literal["tool", "resource", "prompt"]
+Kind = Literal["tool", "resource", "template", "prompt"]
 # From a name, URI or URI template, and the arguments (none, for a list). None means that no rule covers it.
 Lookup = Callable[[Kind, str, Mapping[str, Any]], Need | None]
 
@@ -19,7 +19,7 @@ LISTS: dict[str, tuple[Kind, str, str]] = {
     "tools/list": ("tool", "tools", "name"),
     "prompts/list": ("prompt", "prompts", "name"),
     "resources/list": ("resource", "resources", "uri"),
-    "resources/templates/list": ("resource", "resourceTemplates", "uriTemplate"),
+    "resources/templates/list": ("template", "resourceTemplates", "uriTemplate"),
 }
 _NEED_ONLY_A_TOKEN = frozenset(
     {"initialize", "server/discover", "ping", "logging/setLevel", "resources/unsubscribe", *LISTS}
@@ -79,7 +79,7 @@ def _needs(message: Message, lookup: Lookup) -> list[Need] | None:
     elif method == "completion/complete":
         ref, arguments = member(params, "ref"), member(member(params, "context"), "arguments")
         targets = [
-            ("prompt", ref.get("name")) if ref.get("type") == "ref/prompt" else ("resource", ref.get("uri"))
+            ("prompt", ref.get("name")) if ref.get("type") == "ref/prompt" else ("template", ref.get("uri"))
         ]
     elif method == "subscriptions/listen":
         uris = member(params, "notifications").get("resourceSubscriptions") or []

@@ -8,6 +8,7 @@ from typing import Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.resources.templates import ResourceSecurityError
+from mcp.server.mcpserver.tools import Tool
 
 from authserver.guard.mcp_access import Kind
 from authserver.guard.rules import Need, rule_of, scopes_of
@@ -23,11 +24,16 @@ class Declarations:
         entry: object
         if kind == "resource":
             entry, arguments = self._resource(name)
+        elif kind == "template":
+            entry, arguments = self._template(name, arguments)
         else:
             entry, taken = self._tool(name) if kind == "tool" else self._prompt(name)
             # The SDK ignores any other argument, so a caller could put what they like in it.
             arguments = {key: value for key, value in arguments.items() if key in taken}
         rule = rule_of(entry, getattr(entry, "fn", None))
+        if rule and callable(rule.object) and isinstance(entry, Tool):
+            # Some clients send a model or a list as JSON in a string, which the SDK decodes for the tool.
+            arguments = entry.fn_metadata.pre_parse_json(dict(arguments))
         return rule.need(name, arguments) if rule else None
 
     def scopes(self) -> set[str]:
@@ -61,4 +67,14 @@ class Declarations:
             if parameters is not None:
                 # If both match, the SDK may serve either, so neither's rule is safe.
                 return (None if encoded else template), parameters
-        return encoded or templates.get(uri), {}  # lists and completions name the template itself
+        return encoded, {}
+
+    def _template(self, uri: str, arguments: Mapping[str, Any]) -> tuple[object, Mapping[str, Any]]:
+        """Lists and completions name a template by its own text, which an earlier template may match."""
+        if template := self._resources._templates.get(uri):
+            taken = template.parsed_template.variable_names
+            return template, {key: value for key, value in arguments.items() if key in taken}
+        # A completion may name a URI instead. Its handler could then read a variable from either place.
+        entry, parameters = self._resource(uri)
+        agree = all(arguments.get(key, value) == value for key, value in parameters.items())
+        return (entry if agree else None), parameters

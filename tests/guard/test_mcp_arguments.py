@@ -4,9 +4,14 @@ import json
 
 import pytest
 from mcp_types import Completion
+from pydantic import BaseModel
 
 from authserver.guard import needs
 from tests.guard.apis import McpApi, mcp_post
+
+
+class Item(BaseModel):
+    key: str
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +26,26 @@ def running_api(options):
     @api.server.tool()
     @needs("kv:read", object=lambda arguments: "kv/" + arguments["key"])
     def computed(key: str) -> str:
+        return key
+
+    @api.server.tool()
+    @needs("kv:read", object=lambda arguments: "kv/" + arguments["item"]["key"])
+    def nested(item: Item) -> str:
+        return item.key
+
+    @api.server.resource("files://{name}")
+    @needs("kv:read")
+    def top_file(name: str) -> str:
+        return name
+
+    @api.server.resource("files://{+path}")
+    @needs("secrets:read")
+    def any_file(path: str) -> str:
+        return path
+
+    @api.server.resource("kv://{account}/{key}")
+    @needs("kv:read", account="account")
+    def value(account: str, key: str) -> str:
         return key
 
     @api.server.prompt()
@@ -66,3 +91,29 @@ def test_a_completion_is_checked_against_the_account_that_it_completes_for(api, 
 
     assert complete("acme", arguments={"account": "default"})["error"]["data"]["error"] == "not_found"
     assert complete("default")["result"]["completion"]["values"] == ["a key of default"]
+
+
+def complete_template(api, token, uri, account="default"):
+    params = {"argument": {"name": "key", "value": ""}, "context": {"arguments": {"account": account}}}
+    ref = {"type": "ref/resource", "uri": uri}
+    return mcp_post(api.http, "completion/complete", token, ref=ref, **params).json()
+
+
+def test_a_template_is_listed_and_completed_by_its_own_rule_though_another_matches_its_text(api, auth):
+    tokens = auth.login("kv:read")
+    assert complete_template(api, tokens, "files://{+path}").get("missing_scopes") == ["secrets:read"]
+    listed = mcp_post(api.http, "resources/templates/list", tokens).json()["result"]["resourceTemplates"]
+    assert [entry["name"] for entry in listed if "_meta" in entry] == ["any_file"]
+
+
+def test_a_templates_completion_is_checked_against_the_account_that_it_completes_for(api, auth):
+    tokens = auth.login("kv:read")
+    assert "error" in complete_template(api, tokens, "kv://default/a", "acme")
+    assert "error" in complete_template(api, tokens, "kv://{account}/{key}", "acme")
+    assert "result" in complete_template(api, tokens, "kv://{account}/{key}")
+
+
+@pytest.mark.parametrize("spell", [dict, json.dumps])
+def test_a_model_names_its_object_also_when_it_is_sent_as_json_in_a_string(api, task, spell):
+    assert refusal(api, task, "nested", item=spell({"key": "preview"})) is None
+    assert refusal(api, task, "nested", item=spell({"key": "live"}))["unmet_limit"] == "object"
