@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -28,6 +28,9 @@ class Need:
     always_ask: bool = False
     may_ask: bool = True  # False for what is too frequent and too slight to put before a person
     beside: tuple[str, ...] = field(default=(), compare=False)  # what the same call's other checks need
+
+    def covers(self, other: "Need") -> bool:
+        return set(other.scopes) <= set(self.scopes) and replace(other, scopes=self.scopes) == self
 
 
 @dataclass(frozen=True)

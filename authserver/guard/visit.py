@@ -31,12 +31,14 @@ class Visit:
         return replace(declared, scopes=wanted, object=object, always_ask=always_ask, beside=beside)
 
     def approved(self, need: Need) -> Caller | None:
-        """An earlier check of this need that a person approved.
+        """An earlier check that a person approved, and that had all the scopes of this need.
 
         Asking again would never end, since each retry would spend the new approval on the earlier check.
         Once the response has begun, as on a WebSocket, each check is about something new.
         """
-        earlier = (caller for caller in self.passed if caller.approval_id and caller.attempt.need == need)
+        earlier = (
+            caller for caller in self.passed if caller.approval_id and caller.attempt.need.covers(need)
+        )
         return None if self._status else next(earlier, None)
 
     def report(self, guard: Core, status: int) -> None:

@@ -141,6 +141,18 @@ def test_requiring_again_what_was_approved_asks_nobody_but_notices_a_revocation(
     guard.close()
 
 
+@pytest.mark.parametrize("required", ["kv:read kv:write", "kv:write"])
+def test_one_approval_serves_a_require_for_its_scopes_in_another_order_or_in_part(
+    auth, sam, options, required
+):
+    app = Flask(__name__)
+    guard = flask.protect(app, **options)
+    app.post("/")(needs("kv:write", "kv:read")(lambda: flask.require(required).approver))
+    decide(auth, app.test_client().post("/", headers=bearer(sam)).json["approval_url"], "once", user="sam")
+    assert app.test_client().post("/", headers=bearer(sam)).text == "sam"
+    guard.close()
+
+
 def test_one_approval_serves_a_tool_that_requires_what_it_declared(mcp_api, auth, sam):
     mcp_api.server.add_tool(OPERATIONS["write"](mcp_api.tool("escalate")), name="twice")
     decide(auth, mcp_api.refusal(mcp_api.call("twice", sam))["approval_url"], "once", user="sam")
