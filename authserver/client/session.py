@@ -1,5 +1,6 @@
 """The one object that a CLI or an agent needs."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,7 +62,8 @@ class Session:
         self._flow = flow
         self._prompt = prompt
         self._interactive = (prompt is not None or _has_terminal()) if interactive is None else interactive
-        self._connected: Server | None = None
+        # By process id: a forked worker that shared its parent's socket could read another's new tokens.
+        self._connected: dict[int, Server] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -71,9 +73,8 @@ class Session:
 
     def close(self) -> None:
         """Close the connections to the server. The login stays."""
-        if self._connected:
-            self._connected.close()
-            self._connected = None
+        if server := self._connected.pop(os.getpid(), None):
+            server.close()
 
     def token(self, valid_for: int = MARGIN) -> str:
         """An access token, refreshed if it has less than `valid_for` seconds left. Otherwise no request."""
@@ -216,9 +217,9 @@ class Session:
     def _server(self) -> "Server":
         from authserver.client.server import Server
 
-        if self._connected is None:
-            self._connected = Server(self.key.issuer, self.key.client_id)
-        return self._connected
+        if (server := self._connected.get(os.getpid())) is None:
+            server = self._connected[os.getpid()] = Server(self.key.issuer, self.key.client_id)
+        return server
 
 
 def _has_terminal() -> bool:

@@ -155,6 +155,20 @@ def test_parallel_callers_share_one_refresh(site):
     assert site.introspect(tokens.pop())["active"]
 
 
+def test_forked_workers_that_share_a_session_each_get_their_own_replies(make_site):
+    site = make_site(mode="granian").seed()  # it keeps connections open
+    logged_in(site, "kv:read")
+    code = (
+        "import multiprocessing, sys\n"
+        "from authserver.client import Session\n"
+        "session = Session(*sys.argv[1:])\n"
+        "def work(n): return session.require('kv:read', valid_for=n % 2 * 2000).username\n"
+        "work(0)\n"
+        "with multiprocessing.get_context('fork').Pool(4) as pool: print(*set(pool.map(work, range(24))))"
+    )
+    assert run(sys.executable, "-c", code, site.issuer, "cli", API).stdout == "alice\n"
+
+
 def test_a_task_is_narrower_outlasts_the_access_token_and_ends_with_its_block(site):
     session = logged_in(site, "kv:write workers:write")
     with pytest.raises(KeyError), session.task("run-1", scopes="kv:write", objects="kv/a*", ttl=3600) as task:
