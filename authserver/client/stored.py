@@ -4,8 +4,8 @@ Nothing is kept in memory, and a refresh token is only ever read, spent and repl
 process can replay one that another has used.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -49,10 +49,8 @@ class StoredLogin:
         with self.file.locked():
             login = self.get()
             if login.access_token == stale and login.refresh_token:
-                reply = self._spend(
-                    login, {"grant_type": "refresh_token", "refresh_token": login.refresh_token}
-                )
-                login = self._save(reply, login.flow)
+                with self._rotating():
+                    login = self._refresh(login)
             elif login.expires_at <= self.clock() and not login.refresh_token:
                 raise self._ended()
             return login.access_token
@@ -66,8 +64,9 @@ class StoredLogin:
             login = self.get()
             if not login.refresh_token:
                 return self._spend(login, form(login.access_token, "access_token"))
-            reply = self._spend(login, form(login.refresh_token, "refresh_token"))
-            self.file.put(self.key, replace(login, refresh_token=reply.token("refresh_token")))
+            with self._rotating():
+                reply = self._spend(login, form(login.refresh_token, "refresh_token"))
+                self.file.put(self.key, replace(login, refresh_token=reply.token("refresh_token")))
             return reply
 
     def redeem(self, grant: "Form", flow: Flow, extending: str | None) -> None:
@@ -102,6 +101,20 @@ class StoredLogin:
             found = self.find() is not None
             self.file.put(self.key, None)
         return found
+
+    @contextmanager
+    def _rotating(self) -> Iterator[None]:
+        """After an interrupt the file may hold a spent token, which works only in the grace period."""
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit):
+            with suppress(UserError, Unavailable):
+                self._refresh(self.get())
+            raise
+
+    def _refresh(self, login: Login) -> Login:
+        form = {"grant_type": "refresh_token", "refresh_token": login.refresh_token}
+        return self._save(self._spend(login, form), login.flow)
 
     def _spend(self, login: Login, form: "Form") -> Reply:
         try:

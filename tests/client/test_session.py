@@ -17,6 +17,8 @@ from authserver.client import (
     Session,
     UserError,
 )
+from authserver.client.errors import Busy
+from authserver.client.server import Server
 from tests.client.person import Person, logged_in, revoke, run, session_of, take_away
 from tests.support.browser import assert_accessible, button, sign_in
 from tests.support.site import API, PASSWORD
@@ -167,6 +169,23 @@ def test_forked_workers_that_share_a_session_each_get_their_own_replies(make_sit
         "with multiprocessing.get_context('fork').Pool(4) as pool: print(*set(pool.map(work, range(24))))"
     )
     assert run(sys.executable, "-c", code, site.issuer, "cli", API).stdout == "alice\n"
+
+
+@pytest.mark.parametrize("use", [lambda it: it.token(valid_for=DAY), lambda it: it.task("a").__enter__()])
+def test_an_interrupt_after_the_server_has_rotated_the_token_keeps_the_login(site, monkeypatch, use):
+    session = logged_in(site, "kv:read")
+    post = Server.post
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(Server, "post", post)
+        post(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Server, "post", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        use(session)
+    site.clock.advance(1000)
+    session.require("kv:read")
 
 
 def test_a_task_is_narrower_outlasts_the_access_token_and_ends_with_its_block(site):
