@@ -1,34 +1,43 @@
 """Why a login or a preflight failed. Every message is safe to print on a terminal."""
 
+from typing import Any
+
 from authserver.errors import Unavailable, UserError
+
+
+class _Worded(Exception):
+    """Makes its own message. Pickle would call `__init__` with that, and hang a pool of processes."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Exception.__new__, (type(self), *self.args), vars(self)
 
 
 class LoginRequired(UserError):
     """There is no login, or it has ended."""
 
 
-class LoginCancelled(UserError):
+class LoginCancelled(_Worded, UserError):
     def __init__(self) -> None:
         super().__init__("The request was cancelled in the browser. Nothing has changed.")
 
 
-class LoginTimedOut(UserError):
+class LoginTimedOut(_Worded, UserError):
     def __init__(self) -> None:
         super().__init__("Nobody answered the request in time. Run the command again for a new link.")
 
 
-class MissingScopes(UserError):
+class MissingScopes(_Worded, UserError):
     def __init__(self, scopes: frozenset[str], advice: str) -> None:
         super().__init__(f"Missing permission: {', '.join(sorted(scopes))}. {advice}")
         self.scopes = scopes
 
 
-class ExpiresTooSoon(UserError):
+class ExpiresTooSoon(_Worded, UserError):
     def __init__(self, left: int, needed: int, advice: str) -> None:
         super().__init__(f"Access ends in {left} seconds, and {needed} are needed. {advice}")
 
 
-class Refused(UserError):
+class Refused(_Worded, UserError):
     """The server answered with an OAuth error (RFC 6749 §5.2)."""
 
     def __init__(self, error: str, description: str = "") -> None:
@@ -36,7 +45,7 @@ class Refused(UserError):
         self.error = error
 
 
-class Busy(Unavailable):
+class Busy(_Worded, Unavailable):
     """A 429 or 5xx."""
 
     def __init__(self, url: str, status: int, retry_after: int) -> None:

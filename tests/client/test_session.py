@@ -1,6 +1,7 @@
 """The library against the real server."""
 
 import json
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from authserver.client import (
     ExpiresTooSoon,
     LoginCancelled,
     LoginRequired,
+    LoginTimedOut,
     MissingScopes,
     Refused,
     Session,
@@ -186,6 +188,23 @@ def test_an_interrupt_after_the_server_has_rotated_the_token_keeps_the_login(sit
         use(session)
     site.clock.advance(1000)
     session.require("kv:read")
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        MissingScopes(frozenset({"kv:write"}), "Ask."),
+        ExpiresTooSoon(1, 2, "Log in."),
+        Refused("invalid_scope", "No."),
+        LoginCancelled(),
+        LoginTimedOut(),
+        Busy(API, 503, 1),
+    ],
+    ids=lambda error: type(error).__name__,
+)
+def test_an_error_in_a_worker_process_can_be_sent_to_its_parent(error):
+    received = pickle.loads(pickle.dumps(error))
+    assert (type(received), str(received), vars(received)) == (type(error), str(error), vars(error))
 
 
 def test_a_task_is_narrower_outlasts_the_access_token_and_ends_with_its_block(site):
