@@ -10,6 +10,7 @@ UNDONE = frozenset({"gzip", "x-gzip", "deflate"})
 COMPRESSIONS = UNDONE | {"br", "zstd", "compress", "x-compress", "dcb", "dcz"}
 
 _PART_BYTES = 256 * 1024
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 def codings_in(fields: Iterable[str]) -> list[str]:
@@ -17,14 +18,14 @@ def codings_in(fields: Iterable[str]) -> list[str]:
     return [name for name in names if name not in ("", "identity")]
 
 
-async def decompressed(chunks: AsyncIterator[bytes], coding: str) -> AsyncIterator[bytes]:
+async def decompressed(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     """In parts of bounded size. Raises `ClientPayloadError` if the data is damaged or ends early."""
     stream = None
     async for data in chunks:
         more = bool(data)
         while more:
             if stream is None or stream.eof:  # RFC 1952 §2.2: gzip may have several members
-                stream = zlib.decompressobj(_framing(coding, data))
+                stream = zlib.decompressobj(_GZIP_OR_ZLIB)
             try:
                 part = stream.decompress(data, _PART_BYTES)
             except zlib.error:
@@ -34,10 +35,3 @@ async def decompressed(chunks: AsyncIterator[bytes], coding: str) -> AsyncIterat
             yield part
     if stream is not None and not stream.eof:
         raise ClientPayloadError
-
-
-def _framing(coding: str, start: bytes) -> int:
-    if coding != "deflate":
-        return zlib.MAX_WBITS | 16
-    # RFC 9110 §8.4.1.2: some servers leave out the zlib wrapper.
-    return zlib.MAX_WBITS if start[0] & 0x0F == zlib.DEFLATED else -zlib.MAX_WBITS

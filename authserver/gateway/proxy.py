@@ -160,7 +160,7 @@ class Proxy:
             # RFC 9110 §14.1.2: a range counts compressed bytes, so it is no part of what the caller is sent.
             if response.status == 206:
                 raise bad_gateway("The upstream's reply is a range of compressed data.")
-            chunks = decompressed(chunks, codings[0])
+            chunks = decompressed(chunks)
         reply = Reply(response.status, fields, response.content_type, self._mask.stream(chunks), compressed)
         if compressed:
             reply.headers = reply.without(*_ABOUT_COMPRESSED_BYTES)

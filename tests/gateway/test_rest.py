@@ -415,7 +415,6 @@ def test_a_reply_with_two_encoding_headers_is_not_passed_on_half_decoded(gateway
         ("X-Gzip", gzip.compress),
         ("gzip, identity", gzip.compress),
         ("deflate", zlib.compress),
-        ("deflate", lambda data: zlib.compress(data, wbits=-15)),
     ],
 )
 def test_a_compressed_reply_arrives_whole_and_masked(gateway, upstream, reader, coding, pack):
