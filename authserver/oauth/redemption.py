@@ -52,6 +52,10 @@ def redeem(request: Request, code: Code) -> dict[str, Any] | None:
             tx, code.request.id, Status.REDEEMED, replace(answer, connection_id=held.connection.id)
         )
         return _widen(request, code, answer, approved, held)
+    if answer.reused and proof and standing.of_connection(tx, approved.id) is None:
+        # A replayed proof has ended this very connection, and that must stand although the request fails.
+        tx.commit()
+        raise InvalidGrantError(_ENDED)
     if answer.extends:
         connections.record(tx, "consent", request.actor, approved, allowed=approved.permissions.usable)
     return _start(request, code, answer, approved)

@@ -211,6 +211,15 @@ class TestRememberedConsent:
         assert scopes(site.introspect(narrow)) == {"kv:read"}
         assert scopes(skip("d1:read", grant_id=narrow["grant_id"])) == {"d1:read"}
 
+    def test_a_replayed_proof_ends_the_connection_when_the_page_is_skipped(self, site):
+        newest = site.refresh(self.first, "web").json()
+        site.clock.advance(61)
+        asked = {"scope": "kv:read", "prompt": "none", "grant_id": self.first["grant_id"]}
+        outcome = start(site, self.session, client_id="web", **asked)
+        reply = redeem(site, outcome, "web", existing_grant=self.first["refresh_token"])
+        assert site.introspect(newest) == {"active": False}
+        assert reply.json()["error"] == "invalid_grant"
+
     def test_one_more_scope_shows_the_page(self, site):
         assert (
             refusal(site, self.session, client_id="web", scope="kv:read dns:read", prompt="none").error
