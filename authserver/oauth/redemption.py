@@ -118,12 +118,14 @@ def _widen(
 ) -> dict[str, Any]:
     tx, old = request.tx, held.connection
     connections.save(tx, replace(approved, ended_at=tx.now))
+    # A shorter life began at consent. Since then, another approval may have made it longer.
+    lengthens = approved.expires_at > answer.extends_until
     connection = replace(
         old,
         permissions=old.permissions | answer.raised,
         audience=old.audience | approved.audience,
         requested=old.requested | approved.requested,
-        expires_at=approved.expires_at,
+        expires_at=approved.expires_at if lengthens else old.expires_at,
         auth_time=approved.auth_time,
         amr=approved.amr,
     )

@@ -57,3 +57,13 @@ def test_a_longer_life_begins_when_the_approval_is_collected(site):
     tokens = collect(site, approved(site, first, "kv:read", lasts=86400), first)
     site.clock.advance(3600)
     assert site.refresh(tokens).status_code == 200
+
+
+@pytest.mark.parametrize("lasts", [None, 3600])
+def test_an_earlier_approval_does_not_undo_a_longer_life(site, lasts):
+    first = site.login("d1:read", lasts=8 * 3600)
+    waiting = approved(site, first, "kv:read", lasts=lasts)
+    longer = collect(site, approved(site, first, "dns:read", lasts=86400), first)
+    tokens = collect(site, waiting, longer)
+    site.clock.advance(86399)
+    assert site.refresh(tokens).status_code == 200
