@@ -217,6 +217,27 @@ def test_a_page_left_open_does_not_take_away_what_another_tab_has_granted_since(
     assert (seen["scope"], seen["ask_scope"]) == ("d1:read kv:read user:read", "d1:write")
 
 
+def test_an_unticked_scope_that_has_become_required_is_not_granted_unseen(site):
+    alice = Visitor(site)
+    url = consent_url(alice, scope="kv:read dns:read")
+    page = alice.get(url)
+    assert site.run("client", "edit", "cli", "--required", "dns:read").exit_code == 0
+    again = authorize(alice, url, **hidden_fields(page), permission="kv:read")
+    assert again.status_code == 409 and "Required (1)" in text_of(again)
+    assert authorize(alice, url, **hidden_fields(again), permission="kv:read").status_code == 303
+
+
+def test_as_before_does_not_become_the_longest_life_when_the_connection_has_ended(site):
+    first, alice = site.login("kv:read", lasts=3600), Visitor(site)
+    url = consent_url(alice, scope="kv:read", grant_id=first["grant_id"])
+    page = alice.get(url)
+    site.revoke(first["refresh_token"])
+    site.login("kv:read", lasts=90 * 86400)
+    again = authorize(alice, url, **hidden_fields(page), permission="kv:read", lasts="")
+    assert again.status_code == 409 and "As before" not in text_of(again)
+    assert authorize(alice, url, **hidden_fields(again), permission="kv:read", lasts=3600).status_code == 303
+
+
 def test_a_held_scope_that_is_not_requested_again_keeps_asking_and_has_no_box_to_stop_that(site):
     site.apply_catalogue(WITH_APPROVALS)
     first, alice = site.login("kv:write d1:write", preset="ask"), Visitor(site)

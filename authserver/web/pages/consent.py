@@ -54,7 +54,7 @@ def answer(request_id: str) -> ResponseReturnValue:
     editor, lasts = Editor.for_consent(prompt.offer).read(form), form.get("lasts", type=int)
     if editor.wants_redraw or form.get("decision") != "authorize":
         return redirect(_address(prompt, editor, lasts) + "#permissions", 303)
-    if editor.unseen or ("shown" in form and not prompt.offer.required <= split_scopes(form["shown"])):
+    if editor.unseen or _overrules_the_form(prompt):
         return _page(prompt, editor, lasts, _CHANGED), 409, _KEEP_FOR_BACK
     submission = Submission(editor.choice.usable, editor.choice.ask, account=form.get("account"), lasts=lasts)
     try:
@@ -72,6 +72,18 @@ def leave(outcome: Outcome) -> ResponseReturnValue:
     """Back to the client if it is waiting, or else to the page that says how the request ended."""
     # RFC 9700 §4.12: 303, so that the browser does not post the form on to the client.
     return redirect(outcome.redirect_url or url_for("consent.show", request_id=outcome.request.id), 303)
+
+
+def _overrules_the_form(prompt: Prompt) -> bool:
+    """Whether Authorize would now give more, or for longer, than the form that was sent shows."""
+    form = request.form
+    if "shown" not in form:
+        return False
+    locked = split_scopes(form["shown"]) - split_scopes(form.get("offered"))
+    as_before = form.get("lasts") == ""
+    return not prompt.offer.required <= locked.union(form.getlist("permission")) or (
+        as_before and prompt.extends is None
+    )
 
 
 def _address(prompt: Prompt, editor: Editor, lasts: int | None) -> str:
