@@ -66,12 +66,11 @@ def remove(server: Server, session: Session, factor_id: str, ip: str) -> None:
         audit.record(tx, "factor_removed", session.actor(ip), user_id=user.id, factor=kind)
 
 
-def renew_recovery_codes(server: Server, session: Session, ip: str) -> list[str]:
-    with server.db.write() as tx:
-        if not factors.lock(tx, session.user.id).any:
-            raise UserError("Add a passkey or an authenticator app first.")
-        audit.record(tx, "recovery_codes_renewed", session.actor(ip), user_id=session.user.id)
-        return recovery.renew(tx, session.user)
+def renew_recovery_codes(tx: Tx, session: Session, ip: str) -> list[str]:
+    if not factors.lock(tx, session.user.id).any:
+        raise UserError("Add a passkey or an authenticator app first.")
+    audit.record(tx, "recovery_codes_renewed", session.actor(ip), user_id=session.user.id)
+    return recovery.renew(tx, session.user)
 
 
 def reset(tx: Tx, actor: Actor, user: User) -> None:

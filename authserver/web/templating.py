@@ -13,6 +13,7 @@ from authserver.web.context import current_session, several_accounts, signed_in,
 from authserver.web.destination import destination
 from authserver.web.exact_text import exact
 from authserver.web.navigation import navigation_links
+from authserver.web.once import once
 from authserver.web.overrides import use_overrides
 from authserver.web.scope_order import scopes_in
 from authserver.web.user_agents import short_agent
@@ -46,6 +47,7 @@ def set_up_templates(app: Flask, server: Server, brand: Brand) -> None:
         branding=server.settings.branding,
         current_session=current_session,
         navigation_links=navigation_links,
+        once=once,
         several_accounts=several_accounts,
         signed_in=signed_in,
         this_page=this_page,

@@ -103,3 +103,12 @@ def test_without_passwords_no_page_or_command_sets_one(make_site):
     assert olga.http.post(url, data=fields).status_code == olga.get("/password").status_code == 404
     assert "turned off" in site.run("password", "reset", "alice").output
     assert olga.http.post("/invitation/join", data={"csrf_token": token, **query_of(url)}).status_code == 303
+
+
+def test_reloading_a_new_link_makes_no_second_invitation(sqlite_site):
+    root, url = Visitor(sqlite_site, "root"), f"{ADMIN}/invitations"
+    form = hidden_fields(root.get(url)) | {"role": "viewer", "note": "For Nina"}
+    root.post(url, **form)
+    root.post(url, **form)
+    page = text_of(root.get(url))
+    assert page.count("For Nina") == 1 and "sent before" in page

@@ -1,7 +1,7 @@
 import re
 
 from tests.admin.steps import ADMIN, allowed, events, run_json, shown_secret
-from tests.support.pages import Visitor, text_of
+from tests.support.pages import Visitor, hidden_fields, text_of
 
 
 def add_service(site, root, name="Deploy CI", **more):
@@ -68,6 +68,24 @@ def test_fewer_scopes_a_new_secret_and_removal_each_hold_at_once(site):
     root.post(f"{url}/remove")
     assert allowed(site, tokens) is None
     assert events(site, "--account", "default", "--kind", "client_removed")[0]["actor"] == "root"
+
+
+def test_reloading_a_new_secret_neither_replaces_it_nor_adds_a_service(site):
+    root = Visitor(site, "root")
+    form = hidden_fields(root.get(f"{ADMIN}/services"))
+    client_id = add_service(site, root, **form)
+    again = root.post(f"{ADMIN}/services", name="Deploy CI", role="developer", scopes="kv:*", **form)
+    assert len(run_json(site, "service", "list", "--account", "default")) == 1
+    assert "sent before" in text_of(root.get(again.headers["Location"]))
+
+    url = f"{ADMIN}/services/{client_id}"
+    form = hidden_fields(root.get(url))
+    reply = root.post(f"{url}/rotate", **form)
+    site.secrets[client_id] = shown_secret(reply)
+    again = root.post(f"{url}/rotate", **form)
+    assert site.token("client_credentials", client_id).status_code == 200
+    assert "sent before" in text_of(root.get(again.headers["Location"]))
+    assert shown_secret(root.post(f"{url}/rotate", **hidden_fields(reply))) != site.secrets[client_id]
 
 
 def test_a_wrong_form_names_the_fault_and_adds_nothing(sqlite_site):

@@ -14,7 +14,7 @@ from authserver.store.tables.people import browser_sessions
 from authserver.web.app import create_web_app
 from authserver.web.context import cookie_name
 from tests.signin.people import SECOND_STEP, STRICT, Key, Person, recovery_codes, setup_key
-from tests.support.pages import text_of
+from tests.support.pages import hidden_fields, text_of
 from tests.support.site import CALLBACK, Pkce, query_of
 
 
@@ -191,6 +191,15 @@ def test_a_recovery_code_works_once_for_its_owner_until_new_ones_are_made(site, 
     new = recovery_codes(alice.post("/security/recovery-codes").text)
     assert half_signed_in(site).code(codes[1]).status_code == 400
     assert half_signed_in(site).code(new[1]).status_code == 303
+
+
+def test_reloading_new_recovery_codes_does_not_replace_them(site, alice):
+    alice.add_app()
+    form = hidden_fields(alice.get("/security"))
+    saved = recovery_codes(alice.post("/security/recovery-codes", **form).text)
+    again = alice.post("/security/recovery-codes", **form)
+    assert half_signed_in(site).code(saved[0]).status_code == 303
+    assert "sent before" in text_of(alice.get(again.headers["Location"]))
 
 
 @pytest.mark.parametrize("end", ["time", "disable", "sign out", "other browser"])

@@ -1,12 +1,13 @@
 """An account's invitation links."""
 
-from flask import Blueprint, request
+from flask import Blueprint, request, url_for
 from werkzeug import Response
 
 from authserver.admin.invitations import DEFAULT_DAYS, cancel_invitation, invite, stands
 from authserver.store import invitations
 from authserver.web.administering import admin_page, administering, done
 from authserver.web.context import actor, current_server, typed
+from authserver.web.once import stop_if_sent_before
 
 blueprint = Blueprint("admin_invitations", __name__, url_prefix="/admin/<account>/invitations")
 
@@ -24,6 +25,8 @@ def add(account: str) -> str:
     """No redirect: the link is in this reply and nowhere else."""
     form = request.form
     with administering(account, write=True) as desk:
+        advice = "If you did not copy the link, cancel that invitation and make another."
+        stop_if_sent_before(desk.tx, url_for(".index", account=account), advice)
         days = form.get("days", DEFAULT_DAYS, type=int)
         _, path = invite(
             desk.tx, desk.catalogue, actor(), desk.account, form.get("role", ""), form.get("note", ""), days

@@ -1,6 +1,6 @@
 """An account's service clients."""
 
-from flask import Blueprint, request
+from flask import Blueprint, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
@@ -12,8 +12,11 @@ from authserver.errors import NotFound, UserError
 from authserver.store import account_lists
 from authserver.web.administering import admin_page, administering, done
 from authserver.web.context import actor, current_server, typed
+from authserver.web.once import stop_if_sent_before
 
 blueprint = Blueprint("admin_services", __name__, url_prefix="/admin/<account>/services")
+
+_IF_LOST = "If you did not copy the secret, replace it."
 
 
 @blueprint.get("")
@@ -29,6 +32,7 @@ def add(account: str) -> ResponseReturnValue:
     name, role, scopes = (request.form.get(field, "") for field in ("name", "role", "scopes"))
     try:
         with administering(account, write=True) as desk:
+            stop_if_sent_before(desk.tx, url_for(".index", account=account), _IF_LOST)
             wanted = read_scope_list(desk.catalogue, scopes)
             client, secret = services.add_service(
                 desk.tx, desk.catalogue, actor(), desk.account, name, role, wanted
@@ -70,7 +74,9 @@ def save(account: str, client_id: str) -> ResponseReturnValue:
 @blueprint.post("/<client_id>/rotate")
 def rotate(account: str, client_id: str) -> str:
     with administering(account, write=True) as desk:
-        secret = rotate_secret(desk.tx, actor(), services.own_service(desk.tx, desk.account, client_id))
+        client = services.own_service(desk.tx, desk.account, client_id)
+        stop_if_sent_before(desk.tx, url_for(".show", account=account, client_id=client.id), _IF_LOST)
+        secret = rotate_secret(desk.tx, actor(), client)
     return show(account, client_id, secret=secret)
 
 

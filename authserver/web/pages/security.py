@@ -14,6 +14,7 @@ from authserver.web.context import client_ip, current_server, signed_in
 from authserver.web.factor_forms import passkey_form, recovery_codes_page, totp_form
 from authserver.web.messages import redirect_saying
 from authserver.web.navigation import NavEntry
+from authserver.web.once import stop_if_sent_before
 
 blueprint = Blueprint("security", __name__, url_prefix="/security")
 navigation = NavEntry("Security", "security.index", 40, "Add a passkey or an authenticator app.", "key")
@@ -68,5 +69,8 @@ def remove(factor_id: str) -> Response:
 
 @blueprint.post("/recovery-codes")
 def renew_codes() -> Response:
-    codes = enrolment.renew_recovery_codes(current_server(), _recently_signed_in(), client_ip())
-    return recovery_codes_page(codes, url_for(".index"))
+    session, back = _recently_signed_in(), url_for(".index")
+    with current_server().db.write() as tx:
+        stop_if_sent_before(tx, back, "If you did not save the codes, make new ones.")
+        codes = enrolment.renew_recovery_codes(tx, session, client_ip())
+    return recovery_codes_page(codes, back)
