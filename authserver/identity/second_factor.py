@@ -1,6 +1,7 @@
 """The step between a first proof of identity and a session."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from authserver.errors import UserError
 from authserver.identity import amr, recovery, totp
@@ -41,6 +42,10 @@ def begin(server: Server, visitor: Visitor, proof: Proof) -> str | None:
     secret, seconds = new_secret(Prefix.LINK), server.settings.login.time_to_finish
     with server.db.write() as tx:
         require_unchanged(tx, proof.user, proof.password_hash)
+        if proof.password_hash:
+            # With a password checked here, a sign-in dates from when it is complete: this is the latest
+            # that can be. An app that sent max_age would refuse an auth_time from before a slow second step.
+            proof = replace(proof, authenticated_at=tx.now + seconds)
         pending_sign_ins.add(tx, digest(secret), Stage.SECOND_FACTOR, visitor.browser, proof, seconds)
     return secret
 
@@ -55,8 +60,8 @@ def complete(tx: Tx, visitor: Visitor, secret: str, methods: tuple[str, ...]) ->
     first = pending_sign_ins.take(tx, digest(secret), Stage.SECOND_FACTOR, visitor.browser)
     if first is None:
         raise Expired
-    # A sign-in is as old as its first step, which may be a session that has long been open at another site.
-    return Proof(first.user, amr.combined(first.amr, methods), first.authenticated_at)
+    # The first step may be a session that has long been open at another site. This one makes it no newer.
+    return Proof(first.user, amr.combined(first.amr, methods), min(first.authenticated_at, tx.now))
 
 
 def with_code(server: Server, visitor: Visitor, secret: str, user: User, typed: str) -> Proof:

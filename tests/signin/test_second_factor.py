@@ -13,6 +13,7 @@ from authserver.store.tables.base import metadata
 from authserver.store.tables.people import browser_sessions
 from authserver.web.app import create_web_app
 from authserver.web.context import cookie_name
+from tests.openid.test_id_tokens import verified
 from tests.signin.people import SECOND_STEP, STRICT, Key, Person, recovery_codes, setup_key
 from tests.support.pages import hidden_fields, text_of
 from tests.support.site import CALLBACK, Pkce, query_of
@@ -234,6 +235,19 @@ def test_changing_factors_needs_a_recent_sign_in_with_the_second_factor(site, al
     assert alice.post("/security/remove/totp").status_code == 403
     alice.code(app.at(site.clock()))
     assert alice.post("/security/remove/totp").status_code == 303
+
+
+@pytest.mark.parametrize("demand", [{"max_age": 0}, {"prompt": "login"}])
+def test_a_slow_second_step_after_a_password_is_a_new_sign_in_to_the_app(site, alice, demand):
+    app, _ = alice.add_app()
+    started = site.start_device("openid", **demand)
+    page = alice.post("/device", user_code=started["user_code"]).headers["Location"]
+    assert "again=1" in alice.get(page).headers["Location"]
+    alice.password()
+    site.clock.advance(120)
+    alice.code(app.at(site.clock()))
+    assert alice.post(page, decision="authorize").headers["Location"] == page
+    assert verified(site, site.poll(started).json()).claims["auth_time"] == site.clock()
 
 
 def test_an_operator_resets_lost_factors(site, alice):
