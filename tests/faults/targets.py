@@ -209,8 +209,8 @@ def _code_request(s):
 
 
 def _editor(**more):
-    shown = "user:read kv:read kv:write"
-    return {"permission": "kv:read", "ask": "kv:write", "shown": shown, "offered": shown, **more}
+    drawn = {"shown": "user:read kv:read kv:write", "offered": "kv:read kv:write"}
+    return {"permission": "kv:read", "ask": "kv:write", **drawn, **more}
 
 
 def _new_password(**more):
