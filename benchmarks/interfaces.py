@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from time import perf_counter
 
+import apsw
 import httpx2
 from sqlalchemy import event
 
@@ -101,12 +102,13 @@ def count_statements(scopes: int, logins: int) -> dict[str, int]:
         site, traced, counts = server.site, [], {}
         site.set_role("alice", "admin")
         site.server.db.close()
-        event.listen(site.server.db.engine, "connect", lambda it, _: it.set_trace_callback(traced.append))
+        trace = apsw.SQLITE_TRACE_STMT, traced.append
+        event.listen(site.server.db.engine, "connect", lambda it, _: it.apsw.trace_v2(*trace))
         for name, step in _requests(site, server.scope):
             step()
             traced.clear()
             step()
-            counts[name] = sum(not sql.startswith("PRAGMA") for sql in traced)
+            counts[name] = sum(not it["sql"].startswith("PRAGMA") for it in traced)
     return counts
 
 

@@ -1,14 +1,16 @@
 """A consistent copy of a SQLite database that is in use."""
 
 import os
-import sqlite3
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import apsw
+
 from authserver.disk import sync_folder
 from authserver.errors import UserError
 from authserver.store.database import Database
+from authserver.store.engines import LOCK_WAIT_SECONDS
 from authserver.store.schema import sqlite_file
 
 
@@ -27,15 +29,17 @@ def back_up(database: Database, target: Path, *, replace: bool = False) -> None:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
             draft = Path(folder, "draft.db")
             draft.touch(0o600)
-            with closing(sqlite3.connect(live)) as source, closing(sqlite3.connect(draft)) as copy:
+            with closing(apsw.Connection(str(live))) as source, closing(apsw.Connection(str(draft))) as copy:
+                source.set_busy_timeout(LOCK_WAIT_SECONDS * 1000)
                 # In one step, which is one snapshot. In WAL mode no writer waits for it.
-                source.backup(copy)
-                (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
+                with copy.backup("main", source, "main") as backup:
+                    backup.step()
+                verdict = copy.pragma("quick_check", 1)
             if verdict != "ok":
                 raise UserError(f"{live} is damaged, so no backup was written: {verdict}")
             os.replace(draft, target)
         sync_folder(target.parent)
     except OSError as error:
         raise UserError(f"{target}: cannot write the backup: {error.strerror}.") from None
-    except sqlite3.Error as error:
+    except apsw.Error as error:
         raise UserError(f"Cannot copy {live} to {target}: {error}.") from None

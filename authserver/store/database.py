@@ -14,7 +14,6 @@ from authserver.clock import Clock
 from authserver.errors import Conflict, Unavailable
 from authserver.store.batching import Batcher
 from authserver.store.drivers import Call, Driver, Values
-from authserver.store.drivers.sqlite import SqliteDriver
 from authserver.store.engines import LOCK_WAIT_SECONDS, make_engine
 from authserver.store.statement import Statement
 
@@ -71,9 +70,11 @@ class Tx:
 
 def _driver_for(connection: Connection) -> Driver:
     raw: Any = connection.connection.driver_connection
+    # Imported here, because each is megabytes that a server on the other does not need.
     if connection.dialect.name == "sqlite":
+        from authserver.store.drivers.sqlite import SqliteDriver
+
         return SqliteDriver(raw)
-    # Imported here, because psycopg is 15 MB that a server on SQLite does not need.
     from authserver.store.drivers.postgresql import PostgresDriver
 
     return PostgresDriver(raw)
@@ -224,6 +225,7 @@ class _Lookups:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._turn = threading.Lock()
+        self._lease = _Lease(database, database._for_lookups)
         self._batcher = None if database.is_sqlite else Batcher(self._fetch_each)
 
     @property
@@ -233,7 +235,7 @@ class _Lookups:
     def fetch(self, statement: Statement, values: Values) -> tuple[Any, ...] | None:
         if self._batcher:
             return self._batcher.submit((statement, values))
-        with self._turn, _Lease(self._database, self._database._for_lookups) as tx:
+        with self._turn, self._lease as tx:
             return tx.fetch(statement, values)
 
     def _fetch_each(self, calls: list[Call]) -> list[tuple[Any, ...] | None]:

@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Engine, NullPool, create_engine, event, make_url
+from sqlalchemy.dialects import registry
 from sqlalchemy.exc import ArgumentError
 
 from authserver.errors import UserError
 
 LOCK_WAIT_SECONDS = 5
 _POSTGRESQL_DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "5000", "client_encoding": "utf8"}
+
+registry.register("sqlite.apsw", "authserver.store.sqlite_dialect", "ApswDialect")
 
 
 def parse_database_url(text: str, directory: Path) -> URL:
@@ -31,18 +34,14 @@ def parse_database_url(text: str, directory: Path) -> URL:
 
 def make_engine(url: URL) -> Engine:
     """An engine that leaves pooling and transactions to `Database`."""
-    options: dict[str, Any] = {
-        "poolclass": NullPool,
-        "isolation_level": "AUTOCOMMIT",
-        "hide_parameters": True,
-    }
+    options: dict[str, Any] = {"poolclass": NullPool, "hide_parameters": True}
     if url.drivername == "sqlite":
-        arguments = {"timeout": LOCK_WAIT_SECONDS, "check_same_thread": False, "cached_statements": 256}
-        engine = create_engine(url, connect_args=arguments, **options)
+        arguments = {"timeout": LOCK_WAIT_SECONDS}
+        engine = create_engine(url.set(drivername="sqlite+apsw"), connect_args=arguments, **options)
         setup = ["PRAGMA foreign_keys = ON", "PRAGMA synchronous = FULL"]
     else:
         try:
-            engine = create_engine(url, **options)
+            engine = create_engine(url, isolation_level="AUTOCOMMIT", **options)
         except ArgumentError as error:
             raise UserError(f"An option in the database URL is wrong: {error}.") from None
         setup = [f"SET lock_timeout = '{LOCK_WAIT_SECONDS}s'"]
@@ -50,7 +49,7 @@ def make_engine(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def set_up(connection: Any, _record: object) -> None:
         for statement in setup:
-            connection.execute(statement)
+            connection.cursor().execute(statement)
 
     return engine
 

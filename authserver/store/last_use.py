@@ -1,10 +1,10 @@
 """When each connection was last used, to the minute. Introspection only notes it; a job writes it."""
 
-import json
 from array import array
 from itertools import chain, islice
 from typing import Any
 
+import orjson
 from sqlalchemy import JSON, BigInteger, Function, Text, bindparam, cast, func, select, true
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -58,4 +58,4 @@ class LastUse:
         waiting = chain.from_iterable(sorted(set(slots)) for slots in noted)
         while batch := list(islice(waiting, _BATCH)):
             with self._database.write(durable=False) as tx:
-                tx.queue(_RECORD[tx.dialect.name], {"slots": json.dumps(batch), "now": now})
+                tx.queue(_RECORD[tx.dialect.name], {"slots": orjson.dumps(batch).decode(), "now": now})

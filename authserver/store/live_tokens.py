@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Text, bindparam, func, literal_column, select, true
 
@@ -14,7 +14,6 @@ from authserver.store.catalogues import CURRENT_VERSION
 from authserver.store.clients import Credentials
 from authserver.store.database import Reader, Tx
 from authserver.store.encoding import load_permissions, load_set
-from authserver.store.packing import SEPARATOR, Packed, joined
 from authserver.store.standing import (
     IN_GOOD_STANDING,
     STANDING_COLUMNS,
@@ -70,20 +69,20 @@ class Caller(NamedTuple):
 
 
 _token, _connection, _caller = access_tokens.c, connections.c, clients.alias("caller")
-_TERMS = Packed(_token.audience, *STANDING_COLUMNS)
-_FACTS = joined(
-    *(_token.issued_at, _token.expires_at, _connection.expires_at),
+_granted_unless_same = func.nullif(_connection.permissions, _token.permissions)
+# A row has these three parts, in this order.
+_TERMS = (_token.permissions, _granted_unless_same, _token.audience, *STANDING_COLUMNS)
+_FACTS = (
+    *(_token.task, _token.issued_at, _token.expires_at, _connection.expires_at, _connection.slot),
     *(_connection.id, _connection.client_id, _connection.user_id, _connection.account_id),
     *(users.c.subject, users.c.username, accounts.c.name),
 )
-_CALLER = Packed(
-    _caller.c.auth_method, _caller.c.old_secret_expires_at, _caller.c.introspects, CURRENT_VERSION
-)
-_granted_unless_same = func.nullif(_connection.permissions, _token.permissions)
-_caller_columns = (_caller.c.secret_digest, _caller.c.old_secret_digest, _CALLER.column)
+_CALLER = (*(_caller.c[name] for name in Credentials._fields), _caller.c.introspects, CURRENT_VERSION)
+_TASK_AT, _CALLER_AT = len(_TERMS), len(_TERMS) + len(_FACTS)
+
 _is_caller = (_caller.c.id == bindparam("caller")) & _caller.c.disabled_at.is_(None)
 _live = (
-    select(_token.permissions, _granted_unless_same, _TERMS.column, _token.task, _connection.slot, _FACTS)
+    select(*_TERMS, *_FACTS)
     .select_from(with_standing(access_tokens.join(connections, _connection.slot == _token.connection_slot)))
     # A slot only says where to look. The whole digest and the whole id decide.
     .where(_token.slot == bindparam("slot"), _token.digest == bindparam("digest"))
@@ -91,46 +90,35 @@ _live = (
     .where(_token.expires_at > bindparam("now"), IN_GOOD_STANDING)
 )
 _LIVE = Statement(_live)
-_CALLER_ALONE = Statement(select(*_caller_columns).where(_is_caller))
-_LIVE_AND_CALLER = Statement(_live.add_columns(*_caller_columns).join(_caller, true()).where(_is_caller))
+_CALLER_ALONE = Statement(select(*_CALLER).where(_is_caller))
+_LIVE_AND_CALLER = Statement(_live.add_columns(*_CALLER).join(_caller, true()).where(_is_caller))
 
 
 @lru_cache(maxsize=256)
-def _terms_from(issued: str, granted: str | None, packed: str) -> Terms | None:
-    audience, standing = _setting_from(packed)
+def _terms_from(issued: str, granted: str | None, audience: str, *around: Any) -> Terms | None:
+    standing = standing_from(*around)
     if standing is None:
         return None
     held = load_permissions(issued)
-    return Terms(held, held if granted is None else load_permissions(granted), audience, standing)
+    return Terms(held, held if granted is None else load_permissions(granted), load_set(audience), standing)
 
 
 @lru_cache(maxsize=256)
-def _setting_from(packed: str) -> tuple[frozenset[str], Standing | None]:
-    audience, *rest = _TERMS.unpack(packed)
-    return load_set(audience), standing_from(*rest)
+def _caller_from(*row: Any) -> Caller:
+    *credentials, introspects, version = row
+    return Caller(Credentials(*credentials), load_set(introspects), version)
 
 
-@lru_cache(maxsize=256)
-def _caller_from(secret: bytes | None, old_secret: bytes | None, packed: str) -> Caller:
-    method, old_expires_at, introspects, version = _CALLER.unpack(packed)
-    return Caller(Credentials(method, secret, old_secret, old_expires_at), load_set(introspects), version)
-
-
-def _live_from(
-    issued: str, granted: str | None, packed: str, task: str | None, slot: int, facts: str
-) -> LiveToken | None:
-    terms = _terms_from(issued, granted, packed)
+def _live_from(row: tuple[Any, ...]) -> LiveToken | None:
+    terms, task = _terms_from(*row[:_TASK_AT]), row[_TASK_AT]
     if terms is None:
         return None
-    issued_at, expires_at, ends_at, *names = facts.split(SEPARATOR)
-    return LiveToken(
-        terms, load_task(task) if task else None, int(issued_at), int(expires_at), int(ends_at), slot, *names
-    )
+    return LiveToken._make((terms, task and load_task(task), *row[_TASK_AT + 1 : _CALLER_AT]))
 
 
 def find(tx: Tx, digest: bytes) -> LiveToken | None:
     row = tx.fetch(_LIVE, {"slot": slot_of(digest), "digest": digest, "now": tx.now})
-    return _live_from(*row) if row else None
+    return _live_from(row) if row else None
 
 
 def find_with_caller(
@@ -139,7 +127,6 @@ def find_with_caller(
     """Everything that an introspection needs: one query for an active token, two otherwise."""
     values = {"caller": caller_id, "slot": slot_of(digest), "digest": digest, "now": now}
     if row := tx.fetch(_LIVE_AND_CALLER, values):
-        issued, granted, terms, task, slot, facts, secret, old_secret, caller = row
-        return _caller_from(secret, old_secret, caller), _live_from(issued, granted, terms, task, slot, facts)
+        return _caller_from(*row[_CALLER_AT:]), _live_from(row)
     row = tx.fetch(_CALLER_ALONE, values)
     return _caller_from(*row) if row else None, None

@@ -1,9 +1,10 @@
 """Moves an installation from SQLite to PostgreSQL."""
 
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 
+import apsw
 from sqlalchemy import Table, func, inspect, literal, select, table
 
 from authserver.errors import Conflict, UserError
@@ -24,7 +25,7 @@ def copy_database(source: Database, target: Database, progress: Progress) -> dic
         )
     tables = all_tables().sorted_tables
     with _alone_with(source) as old:
-        counts = {it.name: old.execute(f'SELECT count(*) FROM "{it.name}"').fetchone()[0] for it in tables}
+        counts = {it.name: old.execute(f'SELECT count(*) FROM "{it.name}"').get for it in tables}
         with target.read() as tx:
             _require_empty(tx)
         schema.migrate(target)
@@ -49,18 +50,19 @@ def copy_database(source: Database, target: Database, progress: Progress) -> dic
 
 
 @contextmanager
-def _alone_with(source: Database) -> Iterator[sqlite3.Connection]:
+def _alone_with(source: Database) -> Iterator[apsw.Connection]:
     """A server that ran on would acknowledge revocations that the copy lacks."""
     source.close()
     path = schema.sqlite_file(source)
     try:
-        with closing(sqlite3.connect(path, timeout=1, isolation_level=None)) as connection:
-            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        with closing(apsw.Connection(str(path))) as connection:
+            connection.set_busy_timeout(1000)
+            connection.pragma("locking_mode", "EXCLUSIVE")
             connection.execute("BEGIN EXCLUSIVE")
             yield connection
-    except sqlite3.Error as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise Conflict(f"{path} is in use. Stop the server first, so that no change is lost.") from None
+    except apsw.BusyError:
+        raise Conflict(f"{path} is in use. Stop the server first, so that no change is lost.") from None
+    except apsw.Error as error:
         raise UserError(f"Cannot read {path}: {error}.") from None
 
 
@@ -70,11 +72,11 @@ def _require_empty(tx: Tx) -> None:
             raise Conflict(f"The target is not empty: its table {name} has rows. Nothing was copied.")
 
 
-def _copy_table(old: sqlite3.Connection, tx: Tx, each: Table) -> Iterator[int]:
+def _copy_table(old: apsw.Connection, tx: Tx, each: Table) -> Iterator[int]:
     columns = ", ".join(f'"{column.name}"' for column in each.c)
     rows = old.execute(f'SELECT {columns} FROM "{each.name}"')
     with tx.cursor.copy(f'COPY "{each.name}" ({columns}) FROM STDIN') as copy:
-        while batch := rows.fetchmany(_ROWS_PER_REPORT):
+        while batch := list(islice(rows, _ROWS_PER_REPORT)):
             for row in batch:
                 copy.write_row(row)
             yield len(batch)

@@ -93,8 +93,9 @@ def _sqlite_turn(database: Database) -> Iterator[Tx]:
         # Alembic alters a table by copying and dropping it, and the drop would cascade to what it owns.
         tx.cursor.execute("PRAGMA foreign_keys = OFF")
         try:
-            with tx.connection.connection.driver_connection:  # type: ignore[union-attr]
-                tx.cursor.execute("BEGIN IMMEDIATE")
-                yield tx
+            tx.driver.begin(durable=True)
+            yield tx
+            tx.driver.commit()
         finally:
+            tx.driver.rollback()
             tx.cursor.execute("PRAGMA foreign_keys = ON")

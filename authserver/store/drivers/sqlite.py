@@ -1,8 +1,8 @@
 """SQLite is in the same process, so there is no round trip to save."""
 
-import sqlite3
 from typing import Any
 
+import apsw
 from sqlalchemy.dialects import sqlite
 
 from authserver.store.drivers import Call, Values
@@ -12,7 +12,7 @@ _DIALECT = sqlite.dialect(paramstyle="qmark")
 
 
 class SqliteDriver:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
         self._cursor = connection.cursor()
         self._durable = True
@@ -27,10 +27,12 @@ class SqliteDriver:
         self._cursor.execute("COMMIT")
 
     def rollback(self) -> None:
-        self._connection.rollback()
+        if self._connection.in_transaction:
+            self._cursor.execute("ROLLBACK")
 
     def run(self, statement: Statement, values: Values) -> int:
-        return self._cursor.execute(*statement.bound(_DIALECT, values)).rowcount
+        self.fetch(statement, values)
+        return self._connection.changes()
 
     def fetch(self, statement: Statement, values: Values) -> tuple[Any, ...] | None:
         # Read to the end: an unfinished statement would keep its snapshot.
