@@ -144,11 +144,17 @@ class Database:
         finally:
             self._sqlite_writer.release()
 
+    def _take(self, pool: list[Tx]) -> Tx:
+        try:
+            return pool.pop()
+        except IndexError:
+            return self._connect(pool)
+
     def _connect(self, pool: list[Tx]) -> Tx:
         try:
             tx = Tx(self.engine.connect())
             if self.is_sqlite:
-                kilobytes = 4096 if pool is self._for_lookups else 128
+                kilobytes = 3072 if pool is self._for_lookups else 128
                 tx.cursor.execute(f"PRAGMA cache_size = -{kilobytes}")
         except (DBAPIError, self._dbapi.Error) as error:
             raise self._fault(error) from error
@@ -192,7 +198,7 @@ class DatabaseFault(Unavailable):
 
 
 class _Lease:
-    """A class, because a generator-based context manager would be a few percent of an introspection."""
+    """A class, because a generator-based context manager costs several times as much."""
 
     __slots__ = ("_database", "_pool", "_tx")
 
@@ -201,10 +207,7 @@ class _Lease:
         self._pool = pool
 
     def __enter__(self) -> Tx:
-        try:
-            self._tx = tx = self._pool.pop()
-        except IndexError:
-            self._tx = tx = self._database._connect(self._pool)
+        self._tx = tx = self._database._take(self._pool)
         tx.now = self._database.clock()
         return tx
 
@@ -225,7 +228,6 @@ class _Lookups:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._turn = threading.Lock()
-        self._lease = _Lease(database, database._for_lookups)
         self._batcher = None if database.is_sqlite else Batcher(self._fetch_each)
 
     @property
@@ -235,8 +237,17 @@ class _Lookups:
     def fetch(self, statement: Statement, values: Values) -> tuple[Any, ...] | None:
         if self._batcher:
             return self._batcher.submit((statement, values))
-        with self._turn, self._lease as tx:
-            return tx.fetch(statement, values)
+        database, pool = self._database, self._database._for_lookups
+        # Not a `_Lease`, which would be 2% of an introspection.
+        with self._turn:
+            tx = database._take(pool)
+            try:
+                row = tx.fetch(statement, values)
+            except BaseException as error:
+                database._give_back(tx, pool, error)
+                raise
+            pool.append(tx)
+            return row
 
     def _fetch_each(self, calls: list[Call]) -> list[tuple[Any, ...] | None]:
         # Requests from one client ask for the same row.

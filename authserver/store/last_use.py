@@ -1,15 +1,14 @@
 """When each connection was last used, to the minute. Introspection only notes it; a job writes it."""
 
 from array import array
+from functools import lru_cache
 from itertools import chain, islice
-from typing import Any
 
 import orjson
-from sqlalchemy import JSON, BigInteger, Function, Text, bindparam, cast, func, select, true
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import JSON, BigInteger, Dialect, Text, bindparam, cast, func, select, true
 
 from authserver.store.database import Database
-from authserver.store.statement import Statement, Upsert
+from authserver.store.statement import Statement, upsert
 from authserver.store.tables.grants import last_uses
 
 _BATCH = 2000
@@ -17,11 +16,18 @@ _RANGE_BITS = 6
 _RESOLUTION_SECONDS = 60
 
 
-def _record(insert: Upsert, each: Function[Any]) -> Statement:
+@lru_cache(maxsize=4)
+def _record(dialect: Dialect) -> Statement:
     """The slots travel as one JSON list. SQLite's parser needs a WHERE before ON CONFLICT."""
+    slots = bindparam("slots", type_=Text)
+    each = (
+        func.json_each(slots)
+        if dialect.name == "sqlite"
+        else func.json_array_elements_text(cast(slots, JSON))
+    )
     slot = cast(each.table_valued("value").c.value, BigInteger)
     rows = select(slot, bindparam("now", type_=BigInteger)).where(true())
-    insert = insert.from_select(["slot", "at"], rows)
+    insert = upsert(dialect, last_uses).from_select(["slot", "at"], rows)
     return Statement(
         insert.on_conflict_do_update(
             index_elements=["slot"],
@@ -29,13 +35,6 @@ def _record(insert: Upsert, each: Function[Any]) -> Statement:
             where=last_uses.c.at <= insert.excluded.at - _RESOLUTION_SECONDS,
         )
     )
-
-
-_SLOTS = bindparam("slots", type_=Text)
-_RECORD = {
-    "sqlite": _record(sqlite.insert(last_uses), func.json_each(_SLOTS)),
-    "postgresql": _record(postgresql.insert(last_uses), func.json_array_elements_text(cast(_SLOTS, JSON))),
-}
 
 
 def _empty_ranges() -> list["array[int]"]:
@@ -58,4 +57,4 @@ class LastUse:
         waiting = chain.from_iterable(sorted(set(slots)) for slots in noted)
         while batch := list(islice(waiting, _BATCH)):
             with self._database.write(durable=False) as tx:
-                tx.queue(_RECORD[tx.dialect.name], {"slots": orjson.dumps(batch).decode(), "now": now})
+                tx.queue(_record(tx.dialect), {"slots": orjson.dumps(batch).decode(), "now": now})

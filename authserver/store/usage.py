@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from sqlalchemy import Table, select, update
+from sqlalchemy import Insert, Table, select, update
 
 from authserver.permissions.levels import Scopes, join_scopes
 from authserver.store.database import Tx
-from authserver.store.statement import Upsert, upsert
+from authserver.store.statement import upsert
 from authserver.store.tables.approvals import reporters, usage_counts, usage_totals
 
 NO_TASK = ""
@@ -26,7 +26,7 @@ class Tally:
     """The same for each scope, and `unlogged_reads`."""
 
 
-def _adding(tx: Tx, table: Table, counts: Iterable[str], replaced: Iterable[str] = ()) -> Upsert:
+def _adding(tx: Tx, table: Table, counts: Iterable[str], replaced: Iterable[str] = ()) -> Insert:
     insert = upsert(tx.dialect, table)
     sums = {name: table.c[name] + insert.excluded[name] for name in counts}
     return insert.on_conflict_do_update(

@@ -74,12 +74,7 @@ usage_counts = Table(
     Column("used", BigInteger, nullable=False),
     Column("refused", BigInteger, nullable=False),
     Column("unlogged_reads", BigInteger, nullable=False),
-    Index(
-        "ix_usage_counts_unlogged",
-        "connection_id",
-        sqlite_where=column("unlogged_reads") > 0,
-        postgresql_where=column("unlogged_reads") > 0,
-    ),
+    Index("ix_usage_counts_unlogged", "connection_id", sqlite_where=column("unlogged_reads") > 0),
 )
 
 # Which resource servers report use, and since when.

@@ -112,10 +112,5 @@ access_tokens = Table(
     text("task", nullable=True),
     text("audience"),
     text("permissions"),
-    Index(
-        None,
-        "parent_digest",
-        sqlite_where=column("parent_digest").is_not(None),
-        postgresql_where=column("parent_digest").is_not(None),
-    ),
+    Index(None, "parent_digest", sqlite_where=column("parent_digest").is_not(None)),
 )

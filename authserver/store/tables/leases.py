@@ -13,4 +13,4 @@ leases = Table("leases", metadata, text("name", primary_key=True), text("holder"
 BY_A_STRANGER: ColumnElement[bool] = literal_column(
     "(actor = 'anonymous' OR (actor = 'client:' || client_id AND substr(kind, 1, 7) = 'client_'))"
 )
-Index("ix_events_by_strangers", events.c.at, sqlite_where=BY_A_STRANGER, postgresql_where=BY_A_STRANGER)
+Index("ix_events_by_strangers", events.c.at, sqlite_where=BY_A_STRANGER)

@@ -9,7 +9,7 @@ from authserver.store.tables.people import memberships
 
 def _index(table: Table, *names: str, where: ColumnElement[bool] | None = None) -> None:
     name = f"ix_{table.name}_by_{'_'.join(it.removesuffix('_id') for it in names)}"
-    Index(name, *(table.c[it] for it in names), sqlite_where=where, postgresql_where=where)
+    Index(name, *(table.c[it] for it in names), sqlite_where=where)
 
 
 # `live_until` is in none of them, so a refresh rewrites no index.

@@ -8,7 +8,7 @@ from authserver.store.tables.base import Serial, metadata, moment, text
 def _events_by(*names: str) -> Index:
     """One for each filter on the pages. Ending in the time serves both paging and a range of dates."""
     known = and_(*(column(name).is_not(None) for name in names if name != "kind"))
-    return Index(None, *names, "at", "id", sqlite_where=known, postgresql_where=known)
+    return Index(None, *names, "at", "id", sqlite_where=known)
 
 
 # Append-only; only store/retention.py deletes. No foreign keys: an event outlives what it speaks of.
