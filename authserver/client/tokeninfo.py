@@ -10,6 +10,7 @@ from authserver.client.text import ScopeList, scope_set
 @dataclass(frozen=True)
 class TokenInfo:
     username: str
+    """The user's id instead, if they declined `profile`."""
     account: str
     client_id: str
     grant_id: str
@@ -25,7 +26,7 @@ class TokenInfo:
     @classmethod
     def of(cls, reply: Reply) -> Self:
         return cls(
-            username=reply.text("username"),
+            username=reply.text("username", "") or reply.text("sub"),
             account=reply.text("account"),
             client_id=reply.text("client_id"),
             grant_id=reply.text("grant_id"),

@@ -70,6 +70,16 @@ def test_an_unticked_scope_loses_its_claims_and_openid_is_locked(site):
     assert set(userinfo(site, tokens).json()) == {"sub", "name", "preferred_username"}
 
 
+def test_a_declined_profile_keeps_the_username_out_of_tokeninfo_too(site):
+    declined = site.login("openid profile", user="dana", untick="profile")
+    narrower = site.refresh(declined, scope="openid").json()
+    for tokens, username in ((site.login("openid", user="dana"), "dana"), (declined, None), (narrower, None)):
+        reply = site.http.get(
+            "/oauth2/tokeninfo", headers={"Authorization": f"Bearer {tokens['access_token']}"}
+        )
+        assert reply.json().get("username") == username and reply.json()["sub"]
+
+
 def test_userinfo_follows_a_trim_and_a_revocation_at_once(site):
     tokens = site.login("openid profile email", user="dana")
     with site.server.db.write() as tx:

@@ -24,6 +24,8 @@ def tokeninfo(call: Call) -> Reply:
     claims = claims_of(token, catalogue, None, server.settings.issuer) if token else None
     if token is None or claims is None:
         raise InvalidTokenError("The token is unknown, has expired or was revoked.")
+    if "profile" in token.terms.granted.declined:
+        del claims["username"]
     claims.update(
         expires_in=claims["exp"] - now,
         grant_expires_in=token.connection_expires_at - now,
