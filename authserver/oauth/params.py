@@ -1,6 +1,7 @@
 """The parameters of an OAuth request, from a query string or a form body."""
 
 from typing import Any
+from urllib.parse import unquote
 
 from authlib.oauth2.rfc6749 import InvalidRequestError, InvalidScopeError
 from yarl import query_to_pairs
@@ -28,10 +29,11 @@ class Params(dict[str, Any]):
             pairs = query_to_pairs(encoded.decode(errors="replace"), max_fields=MAX_PARAMETERS)
         except ValueError:
             raise InvalidRequestError(f"There are more than {MAX_PARAMETERS} parameters.") from None
-        params = cls()
+        params, checked = cls(), False
         for name, value in pairs:
-            if _UNREADABLE in value or _UNREADABLE in name:
-                raise InvalidRequestError("The parameters are not valid UTF-8.")
+            if (_UNREADABLE in value or _UNREADABLE in name) and not checked:
+                _require_utf_8(encoded)
+                checked = True
             if not value:
                 continue
             if "\0" in value:
@@ -67,3 +69,11 @@ class Params(dict[str, Any]):
         if len(scopes) > MAX_REQUESTED_SCOPES:
             raise InvalidScopeError(f"A request may name at most {MAX_REQUESTED_SCOPES} scopes.")
         return scopes
+
+
+def _require_utf_8(encoded: bytes) -> None:
+    """yarl puts U+FFFD for what it cannot decode, but that character may also have been sent."""
+    try:
+        unquote(encoded.decode(), errors="strict")
+    except UnicodeDecodeError:
+        raise InvalidRequestError("The parameters are not valid UTF-8.") from None

@@ -110,6 +110,10 @@ def test_an_overlong_object_is_the_callers_fault_not_an_outage(api, auth):
     assert api.refusal(api.call("read", auth.login("kv:read"), key="k" * 600))["error"] == "invalid_request"
 
 
+def test_an_objects_name_may_hold_the_replacement_character(api, auth):
+    assert api.refusal(api.call("read", auth.login("kv:read"), key="caf\ufffd")) is None
+
+
 def test_an_objects_name_cannot_add_to_the_question_that_the_guard_asks(auth, options):
     guard, token = Guard(Settings(**options)), task_token(auth, objects=["kv/a", "kv/é +&=%41"])
 
