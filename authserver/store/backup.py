@@ -12,6 +12,7 @@ from authserver.errors import UserError
 from authserver.store.database import Database
 from authserver.store.engines import LOCK_WAIT_SECONDS
 from authserver.store.schema import sqlite_file
+from authserver.store.sqlite_dialect import open_file
 
 
 def back_up(database: Database, target: Path, *, replace: bool = False) -> None:
@@ -29,7 +30,7 @@ def back_up(database: Database, target: Path, *, replace: bool = False) -> None:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
             draft = Path(folder, "draft.db")
             draft.touch(0o600)
-            with closing(apsw.Connection(str(live))) as source, closing(apsw.Connection(str(draft))) as copy:
+            with closing(open_file(live)) as source, closing(open_file(draft)) as copy:
                 source.set_busy_timeout(LOCK_WAIT_SECONDS * 1000)
                 # In one step, which is one snapshot. In WAL mode no writer waits for it.
                 with copy.backup("main", source, "main") as backup:

@@ -10,6 +10,7 @@ from sqlalchemy import Table, func, inspect, literal, select, table
 from authserver.errors import Conflict, UserError
 from authserver.store import schema
 from authserver.store.database import Database, Tx
+from authserver.store.sqlite_dialect import open_file
 from authserver.store.tables import all_tables
 
 Progress = Callable[[str, int, int], None]
@@ -55,7 +56,7 @@ def _alone_with(source: Database) -> Iterator[apsw.Connection]:
     source.close()
     path = schema.sqlite_file(source)
     try:
-        with closing(apsw.Connection(str(path))) as connection:
+        with closing(open_file(path)) as connection:
             connection.set_busy_timeout(1000)
             connection.pragma("locking_mode", "EXCLUSIVE")
             connection.execute("BEGIN EXCLUSIVE")

@@ -4,15 +4,23 @@ APSW brings a current SQLite, and runs an introspection's query in two thirds of
 Never open the database with sqlite3 in the same process: two copies of SQLite do not see each other's locks.
 """
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from types import SimpleNamespace
 from typing import Any, Self
+from urllib.parse import quote
 
 import apsw
 from sqlalchemy.dialects.sqlite.base import SQLiteDialect
 
 Row = tuple[Any, ...]
+
+
+def open_file(path: str | os.PathLike[str]) -> apsw.Connection:
+    """By URI, because APSW would spell a plain name in UTF-8, whatever bytes it has on the disk."""
+    flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE | apsw.SQLITE_OPEN_URI
+    return apsw.Connection(f"file:{quote(os.fsencode(path), safe='')}", flags, statementcachesize=256)
 
 
 class _Cursor:
@@ -56,7 +64,7 @@ class _Cursor:
 
 class _Connection:
     def __init__(self, database: str, timeout: int) -> None:
-        self.apsw = apsw.Connection(database, statementcachesize=256)
+        self.apsw = open_file(database)
         self.apsw.set_busy_timeout(timeout * 1000)
 
     def cursor(self) -> _Cursor:

@@ -1,4 +1,5 @@
 import json
+import os
 import stat
 import subprocess
 import sys
@@ -34,6 +35,16 @@ def test_init_makes_private_files_and_never_overwrites(tmp_path):
         0o600
     }
     fails(init(tmp_path, "--issuer", "https://auth.example.com"), "already exists")
+
+
+@pytest.mark.parametrize("name", [b"caf\xe9", "é ?a#b%41".encode()])
+def test_a_database_works_in_a_folder_of_any_name(tmp_path, monkeypatch, name):
+    folder = tmp_path / os.fsdecode(name)
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    assert init(".", "--issuer", "http://localhost:1").exit_code == 0
+    assert CliRunner().invoke(main, ["backup", "copy.db", "--config", "."]).exit_code == 0
+    assert (folder / "copy.db").stat().st_size == (folder / "authserver.db").stat().st_size > 0
 
 
 def test_a_failed_init_can_be_run_again(tmp_path):
