@@ -10,7 +10,7 @@ from sqlalchemy import Table, func, inspect, literal, select, table
 from authserver.errors import Conflict, UserError
 from authserver.store import schema
 from authserver.store.database import Database, Tx
-from authserver.store.sqlite_dialect import open_file
+from authserver.store.sqlite_dialect import BAD_TEXT, open_file
 from authserver.store.tables import all_tables
 
 Progress = Callable[[str, int, int], None]
@@ -65,6 +65,8 @@ def _alone_with(source: Database) -> Iterator[apsw.Connection]:
         raise Conflict(f"{path} is in use. Stop the server first, so that no change is lost.") from None
     except apsw.Error as error:
         raise UserError(f"Cannot read {path}: {error}.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"Cannot read {path}: {BAD_TEXT}.") from None
 
 
 def _require_empty(tx: Tx) -> None:

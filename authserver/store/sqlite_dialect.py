@@ -15,6 +15,8 @@ import apsw
 from sqlalchemy.dialects.sqlite.base import SQLiteDialect
 
 Row = tuple[Any, ...]
+BAD_TEXT = "the database is damaged: it holds text that is not UTF-8"
+"""APSW raises UnicodeDecodeError for that, which nothing would take for a fault of the database."""
 
 
 def open_file(path: str | os.PathLike[str]) -> apsw.Connection:
@@ -37,8 +39,11 @@ class _Cursor:
         cursor = self._connection.cursor()
         # APSW describes a statement only while it runs, which for one with no rows is only in this hook.
         cursor.exec_trace = self._describe
-        # Read to the end: an unfinished statement would keep its snapshot.
-        self._rows = iter(cursor.execute(sql, arguments).fetchall())
+        try:
+            # Read to the end: an unfinished statement would keep its snapshot.
+            self._rows = iter(cursor.execute(sql, arguments).fetchall())
+        except UnicodeDecodeError:
+            raise apsw.CorruptError(BAD_TEXT) from None
         self.rowcount, self.lastrowid = self._connection.changes(), self._connection.last_insert_rowid()
         return self
 

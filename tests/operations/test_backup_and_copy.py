@@ -101,3 +101,14 @@ def test_a_move_is_refused_beside_a_server_that_has_had_no_request_yet(make_site
     site = make_site(mode="granian")
     site.server.db.close()
     assert "Stop the server first" in site.run("db", "copy", postgres.new_database()).output
+
+
+def test_damaged_text_in_the_file_is_a_fault_of_the_database(make_site, postgres):
+    site = make_site().seed()
+    token, file = site.login()["access_token"], site.directory / "authserver.db"
+    site.server.db.close()
+    file.write_bytes(file.read_bytes().replace(b"alice", b"al\xffce"))
+    assert site.post("/oauth2/introspect", "api", token=token).status_code == 503
+    site.server.db.close()
+    for command in (("user", "list"), ("db", "copy", postgres.new_database())):
+        assert "damaged" in site.run(*command).output

@@ -6,6 +6,7 @@ import apsw
 from sqlalchemy.dialects import sqlite
 
 from authserver.store.drivers import Call, Values
+from authserver.store.sqlite_dialect import BAD_TEXT
 from authserver.store.statement import Statement
 
 _DIALECT = sqlite.dialect(paramstyle="qmark")
@@ -35,8 +36,11 @@ class SqliteDriver:
         return self._connection.changes()
 
     def fetch(self, statement: Statement, values: Values) -> tuple[Any, ...] | None:
-        # Read to the end: an unfinished statement would keep its snapshot.
-        rows = self._cursor.execute(*statement.bound(_DIALECT, values)).fetchall()
+        try:
+            # Read to the end: an unfinished statement would keep its snapshot.
+            rows = self._cursor.execute(*statement.bound(_DIALECT, values)).fetchall()
+        except UnicodeDecodeError:
+            raise apsw.CorruptError(BAD_TEXT) from None
         return rows[0] if rows else None
 
     def fetch_each(self, calls: list[Call]) -> list[tuple[Any, ...] | None]:
