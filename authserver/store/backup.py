@@ -33,7 +33,8 @@ def back_up(database: Database, target: Path, *, replace: bool = False) -> None:
             with closing(open_file(live)) as source, closing(open_file(draft)) as copy:
                 source.set_busy_timeout(LOCK_WAIT_SECONDS * 1000)
                 # In one step, which is one snapshot. In WAL mode no writer waits for it.
-                with copy.backup("main", source, "main") as backup:
+                # Only `close` names the cause of a failure: a step's message is "not an error".
+                with closing(copy.backup("main", source, "main")) as backup:
                     backup.step()
                 verdict = copy.pragma("quick_check", 1)
             if verdict != "ok":

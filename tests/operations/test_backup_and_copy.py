@@ -112,3 +112,11 @@ def test_damaged_text_in_the_file_is_a_fault_of_the_database(make_site, postgres
     site.server.db.close()
     for command in (("user", "list"), ("db", "copy", postgres.new_database())):
         assert "damaged" in site.run(*command).output
+
+
+def test_a_backup_that_fails_names_the_cause_and_leaves_no_file(make_site, tmp_path):
+    site = make_site()
+    site.server.db.close()
+    (site.directory / "authserver.db").write_bytes(b"x" * 9000)
+    assert "not a database" in site.run("backup", str(tmp_path / "copy.db")).output
+    assert not list(tmp_path.iterdir())
