@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import insert, select, update
 
-from authserver import secret
 from authserver.permissions.levels import Permissions, join_scopes
 from authserver.permissions.limits import TaskLimits
+from authserver.store.connections import slot_for
 from authserver.store.database import Tx
 from authserver.store.encoding import dump_permissions, load_permissions, load_set
 from authserver.store.statement import Statement
@@ -61,7 +61,7 @@ _ADD = Statement(insert(access_tokens))
 def token_values(token: AccessToken) -> dict[str, Any]:
     return token._asdict() | {
         "slot": slot_of(token.digest),
-        "connection_slot": slot_of(secret.digest(token.connection_id)),
+        "connection_slot": slot_for(token.connection_id),
         "permissions": dump_permissions(token.permissions),
         "audience": join_scopes(token.audience),
         "task": token.task and _dump_task(token.task),
