@@ -30,8 +30,7 @@ def back_up(database: Database, target: Path, *, replace: bool = False) -> None:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
             draft = Path(folder, "draft.db")
             draft.touch(0o600)
-            with closing(open_file(live)) as source, closing(open_file(draft)) as copy:
-                source.set_busy_timeout(LOCK_WAIT_SECONDS * 1000)
+            with closing(open_file(live, LOCK_WAIT_SECONDS)) as source, closing(open_file(draft)) as copy:
                 # In one step, which is one snapshot. In WAL mode no writer waits for it.
                 # Only `close` names the cause of a failure: a step's message is "not an error".
                 with closing(copy.backup("main", source, "main")) as backup:

@@ -56,8 +56,7 @@ def _alone_with(source: Database) -> Iterator[apsw.Connection]:
     source.close()
     path = schema.sqlite_file(source)
     try:
-        with closing(open_file(path)) as connection:
-            connection.set_busy_timeout(1000)
+        with closing(open_file(path, wait_seconds=1)) as connection:
             connection.pragma("locking_mode", "EXCLUSIVE")
             connection.execute("BEGIN EXCLUSIVE")
             yield connection

@@ -19,10 +19,12 @@ BAD_TEXT = "the database is damaged: it holds text that is not UTF-8"
 """APSW raises UnicodeDecodeError for that, which nothing would take for a fault of the database."""
 
 
-def open_file(path: str | os.PathLike[str]) -> apsw.Connection:
+def open_file(path: str | os.PathLike[str], wait_seconds: int = 0) -> apsw.Connection:
     """By URI, because APSW would spell a plain name in UTF-8, whatever bytes it has on the disk."""
     flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE | apsw.SQLITE_OPEN_URI
-    return apsw.Connection(f"file:{quote(os.fsencode(path), safe='')}", flags, statementcachesize=256)
+    connection = apsw.Connection(f"file:{quote(os.fsencode(path), safe='')}", flags, statementcachesize=256)
+    connection.set_busy_timeout(wait_seconds * 1000)
+    return connection
 
 
 class _Cursor:
@@ -69,8 +71,7 @@ class _Cursor:
 
 class _Connection:
     def __init__(self, database: str, timeout: int) -> None:
-        self.apsw = open_file(database)
-        self.apsw.set_busy_timeout(timeout * 1000)
+        self.apsw = open_file(database, timeout)
 
     def cursor(self) -> _Cursor:
         return _Cursor(self.apsw)
