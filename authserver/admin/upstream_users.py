@@ -4,14 +4,14 @@ import logging
 
 from authserver.admin.accounts import find_account
 from authserver.admin.provisioning import sync_memberships, upsert_user
-from authserver.admin.users import RESERVED_USERNAME, end_all_access
+from authserver.admin.users import end_all_access
 from authserver.errors import UserError
 from authserver.identity.upstream_people import Person
 from authserver.permissions.catalogue import Catalogue
 from authserver.server import Server
 from authserver.store import accounts, users
 from authserver.store.accounts import Account
-from authserver.store.audit import Actor
+from authserver.store.audit import ANONYMOUS, Actor
 from authserver.store.database import Tx
 from authserver.store.users import User
 from authserver.text import lookup_key
@@ -56,6 +56,6 @@ def _free_username(tx: Tx, provider: str, person: Person) -> str:
     wanted = person.username if person.username and ":" not in lookup_key(person.username) else None
     for username in (wanted, f"{wanted} ({provider})") if wanted else ():
         holder = users.named(tx, username)
-        if username != RESERVED_USERNAME and (holder is None or holder.subject == person.subject):
+        if username != ANONYMOUS and (holder is None or holder.subject == person.subject):
             return username
     return person.subject

@@ -11,8 +11,6 @@ from authserver.store.users import User
 from authserver.text import clean_line, lookup_key
 
 SERVICE_SUBJECT_PREFIX = "svc"
-RESERVED_USERNAME = "anonymous"
-"""The actor of events that anyone can cause, which the clean-up deletes early."""
 
 
 def find_user(tx: Tx, username: str) -> User:
@@ -27,7 +25,7 @@ def clean_username(username: str) -> str:
     # Services and other actors are written `service:ci`, `client:app` and `operator:cli`.
     if ":" in lookup_key(username):
         raise UserError("A username cannot contain a colon.")
-    if username == RESERVED_USERNAME:
+    if username == audit.ANONYMOUS:
         raise UserError(f"The username {username!r} is reserved. Choose another.")
     return username
 

@@ -101,6 +101,8 @@ def _record_failure(server: Server, name: str, user: User | None, ip: str) -> No
     with suppress(RateLimited, WrongCredentials):
         counters.spend(server.db, [server.quota(AUDITED_FAILURES, "audited failures of", name)])
         with server.db.write(durable=False) as tx:
-            audit.record(tx, "sign_in_failed", Actor("anonymous", ip=ip), user_id=user.id if user else "-")
+            audit.record(
+                tx, "sign_in_failed", Actor(audit.ANONYMOUS, ip=ip), user_id=user.id if user else "-"
+            )
             if user is None:
                 raise WrongCredentials

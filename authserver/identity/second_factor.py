@@ -83,7 +83,7 @@ def with_code(server: Server, visitor: Visitor, secret: str, user: User, typed: 
         users.lock(tx, user.id)
         if not use(server, tx, user, code):
             audit.record(
-                tx, "sign_in_failed", Actor("anonymous", ip=visitor.ip), user_id=user.id, factor=kind
+                tx, "sign_in_failed", Actor(audit.ANONYMOUS, ip=visitor.ip), user_id=user.id, factor=kind
             )
             tx.commit()
             raise WrongFactor("That code is wrong or has been used. Try the next one.")

@@ -26,6 +26,8 @@ class Actor:
         return cls(f"client:{client_id}", ip=ip)
 
 
+ANONYMOUS = "anonymous"
+"""The actor of events that anyone can cause. They are deleted early, so no user may have the name."""
 OPERATOR = Actor("operator:cli")
 
 # Well below the number of parameters that either database takes in one statement.

@@ -6,6 +6,7 @@ from typing import Any
 
 from authserver.admin.event_kinds import title_of
 from authserver.permissions.approvals import WINDOW_SECONDS
+from authserver.store.audit import ANONYMOUS
 from authserver.store.events import Event
 from authserver.store.paging import Page
 from authserver.web.wording import duration, iso_time
@@ -99,7 +100,7 @@ def _row(event: Event, viewer_id: str | None) -> EventRow:
 def _actor(event: Event) -> str:
     if event.actor.startswith(_OPERATOR):
         return "the operator"
-    return {f"client:{event.client_id}": "the app", "anonymous": "someone"}.get(event.actor, event.actor)
+    return {f"client:{event.client_id}": "the app", ANONYMOUS: "someone"}.get(event.actor, event.actor)
 
 
 def _may_see_address(event: Event, viewer_id: str | None) -> bool:
